@@ -1,0 +1,55 @@
+"""Whole-file reads and writes, with errors that name the file."""
+
+import os
+import sys
+from pathlib import Path
+
+from parley.protocol.errors import InputError, LimitError
+from parley.protocol.limits import MIB
+
+StrPath = str | os.PathLike[str]
+
+STANDARD_INPUT = "-"
+MAX_FILE_BYTES = 64 * MIB
+
+
+def display_name(path: StrPath) -> str:
+    return "standard input" if path == STANDARD_INPUT else os.fspath(path)
+
+
+def read_bytes(path: StrPath, limit: int = MAX_FILE_BYTES) -> bytes:
+    """Read a file, or standard input for `-`, stopping as soon as it is past `limit`."""
+    try:
+        if path == STANDARD_INPUT:
+            data = sys.stdin.buffer.read(limit + 1)
+        else:
+            with Path(path).open("rb") as file:
+                data = file.read(limit + 1)
+    except OSError as error:
+        raise InputError(f"{display_name(path)}: {error.strerror}") from None
+    if len(data) > limit:
+        raise LimitError(f"{display_name(path)}: past the limit of {limit // MIB} MiB for a file")
+    return data
+
+
+def write_bytes(path: StrPath, data: bytes, *, mode: int = 0o600, replace: bool = True) -> None:
+    """Write all of `data` or nothing. The default mode suits anything that holds verdicts."""
+    target = Path(path)
+    try:
+        if replace and target.exists() and not target.is_file():
+            target.write_bytes(data)  # a pipe or a device cannot be renamed over
+            return
+        target = target.resolve()
+        draft = target.with_name(f".{target.name}.{os.urandom(4).hex()}")
+        try:
+            with os.fdopen(
+                os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb"
+            ) as file:
+                file.write(data)
+                file.flush()
+                os.fsync(file.fileno())
+            (os.replace if replace else os.link)(draft, target)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise InputError(f"cannot write {os.fspath(path)}: {error.strerror}") from None
