@@ -1,0 +1,65 @@
+"""Users' files as the core's types. Every error starts with the name of the file at fault."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import PurePath
+from typing import NamedTuple
+
+from parley.files.disk import STANDARD_INPUT, StrPath, display_name
+from parley.files.formats import load_document
+from parley.protocol.choice.options import Options
+from parley.protocol.choice.sheets import Sheet, parse_sheet
+from parley.protocol.choice.spec import Spec, parse_spec
+from parley.protocol.errors import InputError
+
+
+class OptionsFile(NamedTuple):
+    title: str
+    options: Options
+
+
+def load_spec(path: StrPath, options_path: StrPath | None = None) -> Spec:
+    """Read a spec. The options in `options_path`, when given, replace its own."""
+    if path == options_path == STANDARD_INPUT:
+        raise InputError("the spec and the options cannot both come from standard input")
+    document = load_document(path)
+    options = None if options_path is None else load_options(options_path).options
+    with _blaming(path):
+        return parse_spec(document, options)
+
+
+def load_sheet(path: StrPath) -> Sheet:
+    """Read one party's sheet. Without `owner`, it is named after the file."""
+    document = load_document(path)
+    with _blaming(path):
+        if isinstance(document, dict):
+            if "parties" in document:
+                raise InputError(
+                    "this is a whole spec, and a sheet is one party's {owner, hard, utility}: "
+                    'copy your own entry of "parties" to a file'
+                )
+            document = {"owner": _stem(path)} | document
+        return parse_sheet(document)
+
+
+def load_options(path: StrPath) -> OptionsFile:
+    """Read a title and options. Nothing else in the file is looked at or returned."""
+    document = load_document(path)
+    with _blaming(path):
+        options = Options.parse(document)
+        title = document.get("title") if isinstance(document, dict) else None
+        if not isinstance(title, str | None):
+            raise InputError("title: must be text")
+    return OptionsFile((title or "").strip() or _stem(path), options)
+
+
+def _stem(path: StrPath) -> str:
+    return "Untitled" if path == STANDARD_INPUT else PurePath(path).stem
+
+
+@contextmanager
+def _blaming(path: StrPath) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise type(error)(f"{display_name(path)}: {error}") from None
