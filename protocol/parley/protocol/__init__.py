@@ -1,0 +1,1 @@
+"""Parley's pure core: no I/O and no clock."""

@@ -1,0 +1,127 @@
+"""What a value means when a sheet compares it.
+
+Two cells are `==` exactly when their values count as equal, so sets and dicts of cells compare
+rightly too. Cells of different kinds are never equal, and neither are they known to differ:
+they are not comparable. A missing, null or blank value is the cell `None`.
+"""
+
+import re
+from collections.abc import Callable
+from datetime import UTC, datetime, timedelta
+from typing import TypeAlias, TypeVar
+
+from msgspec import Struct
+
+from parley.protocol.choice.values import Json, fold
+
+T = TypeVar("T")
+
+
+class Moment(Struct, frozen=True):
+    kind: str
+    microseconds: int
+
+
+# A boolean is held as the bytes of its JSON spelling, because in Python True == 1.
+Cell: TypeAlias = (
+    "int | float | str | bytes | Moment | tuple[Cell, ...] | frozenset[tuple[str, Cell]] | None"
+)
+TRUE, FALSE = b"true", b"false"
+NUMBER, TEXT, LIST = "number", "text", "list"
+
+_KINDS = {
+    int: NUMBER,
+    float: NUMBER,
+    str: TEXT,
+    bytes: "boolean",
+    tuple: LIST,
+    frozenset: "object",
+    type(None): "blank",
+}
+# Narrower than `fromisoformat`, which takes "0700" for a time and varies between Pythons.
+_DATE = r"\d{4}-\d\d-\d\d"
+_TIME = r"(?:[01]\d|2[0-3]):\d\d(?::\d\d(?:[.,]\d+)?)?(?:z|[+-]\d\d(?::?[0-5]\d)?)?"
+_SLOT = r"\d\d:\d\d-\d\d:\d\d"  # "09:00-11:00" is two hours, not nine o'clock in Samoa
+_MOMENT = re.compile(rf"({_DATE})|(?:({_DATE})t|(?:({_DATE}) )?(?!{_SLOT}))({_TIME})", re.ASCII)
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
+
+def read_cell(value: Json) -> Cell:
+    if isinstance(value, str):
+        text = fold(value)
+        return (text[:2].isdigit() and _read_moment(text)) or text or None
+    if isinstance(value, bool):
+        return TRUE if value else FALSE
+    if isinstance(value, list):
+        return tuple(map(read_cell, value))
+    if isinstance(value, dict):
+        return frozenset((fold(key), read_cell(item)) for key, item in value.items())
+    return value
+
+
+def _read_moment(text: str) -> Moment | None:
+    match = _MOMENT.fullmatch(text)
+    if match is None:
+        return None
+    day, time = match[1] or match[2] or match[3], match[4]
+    try:
+        moment = datetime.fromisoformat(f"{day or '1970-01-01'}T{time or '00:00'}".upper())
+    except ValueError:
+        return None
+    kind = "date and time" if day and time else "date" if day else "time"
+    if moment.tzinfo is None:
+        moment = moment.replace(tzinfo=UTC)
+    else:
+        kind += " with an offset"
+    return Moment(kind, (moment - _EPOCH) // timedelta(microseconds=1))
+
+
+def kind_of(cell: Cell) -> str:
+    return cell.kind if isinstance(cell, Moment) else _KINDS[type(cell)]
+
+
+def position(cell: Cell) -> int | float | None:
+    """Where a cell stands among those of its kind; None for the kinds that have no order."""
+    if isinstance(cell, Moment):
+        return cell.microseconds
+    return cell if isinstance(cell, (int, float)) else None
+
+
+def spelling(cell: Cell) -> str | None:
+    """The JSON spelling of a number or boolean. As 1 equals 1.0, both are "1"."""
+    if isinstance(cell, bytes):
+        return cell.decode()
+    if isinstance(cell, (int, float)):
+        return repr(int(cell) if cell == int(cell) else cell)
+    return None
+
+
+class Column:
+    """One attribute of every option, read once for all sheets.
+
+    Each cell stands for `run` options in a row, and the cells repeat until the options end. So a
+    grid's column is only as long as its axis.
+    """
+
+    __slots__ = ("_distinct", "_positions", "cells", "run")
+
+    def __init__(self, cells: list[Cell], run: int = 1) -> None:
+        self.cells = cells
+        self.run = run
+        self._distinct: set[Cell] | None = None
+        self._positions: dict[str, list[int | float | None]] = {}
+
+    def apply(self, judge: Callable[[Cell], T]) -> list[T]:
+        """`judge` of every cell, asked once for each distinct one."""
+        if self._distinct is None:
+            self._distinct = set(self.cells)
+        answers = {cell: judge(cell) for cell in self._distinct}
+        return [answers[cell] for cell in self.cells]
+
+    def positions(self, kind: str) -> list[int | float | None]:
+        """The position of every cell, and None for a cell of another kind."""
+        if kind not in self._positions:
+            self._positions[kind] = [
+                position(cell) if kind_of(cell) == kind else None for cell in self.cells
+            ]
+        return self._positions[kind]

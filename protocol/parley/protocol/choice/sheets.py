@@ -1,0 +1,114 @@
+"""One owner's private sheet, written as data: `{owner, hard, utility}`.
+
+Loading raises every error that a sheet can have; assessing raises none. A cell that cannot be
+read costs only its own option, and gives a warning that is for the owner alone.
+"""
+
+from collections.abc import Iterator, Sequence
+from functools import reduce
+from math import isfinite
+from operator import add, and_
+
+from msgspec import Struct
+
+from parley.protocol.choice.cells import Column
+from parley.protocol.choice.fields import read_fields, read_owner
+from parley.protocol.choice.options import Option, Options
+from parley.protocol.choice.red_lines import RedLine, parse_red_line
+from parley.protocol.choice.terms import Term, parse_term
+from parley.protocol.choice.values import clean_list, show, suggestion
+from parley.protocol.errors import InputError, LimitError, SheetError
+
+NEUTRAL_SCORE = 0.5
+
+
+class Assessment(Struct, frozen=True):
+    """What one sheet makes of each option. It is as private as the sheet."""
+
+    acceptable: Sequence[bool]
+    scores: Sequence[float]
+    warnings: Sequence[str] = ()
+
+
+class Sheet:
+    def __init__(self, owner: str, hard: Sequence[RedLine], utility: Sequence[Term]) -> None:
+        self.owner = owner
+        self.hard = tuple(hard)
+        self.utility = tuple(utility)
+        # Not `sum`, whose rounding changed in Python 3.12.
+        self.total_weight: float = reduce(add, (term.weight for term in utility), 0.0)
+
+    def assess(self, options: Options) -> Assessment:
+        warnings: list[str] = []
+        acceptable = options.combine(and_, True, self._answers(options, warnings))
+        if total := self.total_weight:
+            sums = options.combine(add, 0.0, self._gains(options, warnings))
+            scores = [gain / total for gain in sums]
+        else:
+            scores = [NEUTRAL_SCORE] * len(options)
+        return Assessment(acceptable, scores, warnings)
+
+    async def assess_async(self, options: Options) -> Assessment:
+        return self.assess(options)
+
+    def crossed(self, option: Option) -> list[str]:
+        """Describe each red line that `option` crosses."""
+        alone = Options.parse([option])
+        return [line.describe() for line in self.hard if not line.judge(alone.column(line.name))[0]]
+
+    def __repr__(self) -> str:
+        return f"<sheet of {self.owner!r}>"  # a repr can end up in a log
+
+    def _answers(
+        self, options: Options, warnings: list[str]
+    ) -> Iterator[tuple[Column, list[bool]]]:
+        for line in self.hard:
+            column = options.column(line.name)
+            answers = line.judge(column)
+            if None in answers:
+                cause = _unread(line, answers, options)
+                warnings.append(f"{cause}; its red line ({line.op}) counts that as crossed")
+            yield column, [answer is True for answer in answers]
+
+    def _gains(self, options: Options, warnings: list[str]) -> Iterator[tuple[Column, list[float]]]:
+        for term in self.utility:
+            column, weight = options.column(term.name), float(term.weight)
+            rates = term.rate(column)
+            if None in rates:
+                warnings.append(f"{_unread(term, rates, options)}; its term gives 0 there")
+            yield column, [weight * rate if rate else 0.0 for rate in rates]
+
+
+def _unread(part: RedLine | Term, results: Sequence[object], options: Options) -> str:
+    if part.name not in options.attributes:
+        hint = suggestion(part.name, options.attributes)
+        return f"no option has the attribute {show(part.attr)}{hint}"
+    count = results.count(None) * len(options) // len(results)
+    first = results.index(None) * options.column(part.name).run
+    return (
+        f"{show(part.attr)} is missing, blank or not comparable in {count:,} of"
+        f" {len(options):,} options, first in options[{first}]"
+    )
+
+
+def parse_sheet(document: object, place: str = "sheet") -> Sheet:
+    """Read one party. Raises `SheetError`, or `LimitError`, naming a place under `place`."""
+    try:
+        fields = read_fields(document, place, ("owner",), ("hard", "utility", "$schema"))
+        sheet = Sheet(
+            read_owner(fields["owner"], f"{place}.owner"),
+            [parse_red_line(*item) for item in _items(fields.get("hard"), f"{place}.hard")],
+            [parse_term(*item) for item in _items(fields.get("utility"), f"{place}.utility")],
+        )
+    except (SheetError, LimitError):
+        raise
+    except InputError as error:
+        raise SheetError(str(error)) from None
+    if not isfinite(sheet.total_weight):
+        raise SheetError(f"{place}.utility: the weights are too large to add up")
+    return sheet
+
+
+def _items(value: object, place: str) -> list[tuple[object, str]]:
+    items = [] if value is None else clean_list(value, place)  # YAML's empty `hard:` is null
+    return [(item, f"{place}[{index}]") for index, item in enumerate(items)]

@@ -1,0 +1,146 @@
+"""Soft terms: `prefer`, a range with a `direction`, or a table of `scores`.
+
+A term gives each cell a number in [0, 1], or None when it cannot read the cell. The float
+operations and their order are part of the local transcript's format: its hash covers every bit.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from math import isfinite
+from operator import methodcaller
+
+from msgspec import Struct
+
+from parley.protocol.choice.cells import NUMBER, Cell, Column, kind_of, read_cell, spelling
+from parley.protocol.choice.fields import read_bound, read_fields, read_name, read_number
+from parley.protocol.choice.values import Json, clean_json, clean_text, fold, show
+from parley.protocol.errors import SheetError
+from parley.protocol.limits import MAX_LIST_VALUES, require_within
+
+Rate = Callable[[Column], Sequence[float | None]]
+Settings = dict[str, Json]
+
+_SETTINGS = ("prefer", "direction", "lo", "hi", "scores")
+
+
+class Term(Struct, frozen=True):
+    attr: str
+    weight: float
+    settings: Settings
+    name: str  # `attr`, folded
+    rate: Rate
+
+    def describe(self) -> str:
+        match self.settings:
+            case {"prefer": wanted}:
+                return f"prefer {self.attr} {show(wanted)}"
+            case {"direction": direction, "lo": lo, "hi": hi}:
+                return f"{direction} {self.attr}, from {lo} to {hi}"
+        return f"scores for {self.attr}"
+
+    def to_document(self) -> dict[str, Json]:
+        weight: Settings = {} if self.weight == 1 else {"weight": self.weight}
+        return {"attr": self.attr, **self.settings, **weight}
+
+
+def parse_term(document: object, place: str) -> Term:
+    fields = read_fields(document, place, required=("attr",), optional=("weight", *_SETTINGS))
+    attr = read_name(fields["attr"], f"{place}.attr")
+    weight = read_number(fields.get("weight", 1), f"{place}.weight")
+    if weight < 0:
+        raise SheetError(f"{place}.weight: a weight cannot be negative, got {weight}")
+
+    given = [key for key in _SETTINGS if fields.get(key) is not None]
+    if given == ["prefer"]:
+        settings, rate = _parse_preference(fields["prefer"], f"{place}.prefer")
+    elif given == ["direction", "lo", "hi"]:
+        settings, rate = _parse_range(fields, place)
+    elif given == ["scores"]:
+        settings, rate = _parse_table(fields["scores"], f"{place}.scores")
+    else:
+        raise SheetError(
+            f"{place}: a term takes either prefer, or scores, or direction with lo and hi;"
+            f" this one has {', '.join(given) or 'none of them'}"
+        )
+    return Term(attr, weight, settings, fold(attr), rate)
+
+
+def _parse_preference(written: object, place: str) -> tuple[Settings, Rate]:
+    value = clean_json(written, place)
+    wanted = read_cell(value)
+    kind = kind_of(wanted)
+
+    def rate(cell: Cell) -> float | None:
+        if cell is None:
+            return None
+        if cell == wanted:
+            return 1.0
+        if isinstance(cell, tuple):
+            return float(wanted is not None and wanted in cell)
+        return 0.0 if kind_of(cell) == kind else None
+
+    return {"prefer": value}, methodcaller("apply", rate)
+
+
+def _parse_range(fields: Mapping[str, object], place: str) -> tuple[Settings, Rate]:
+    settings = {key: clean_json(fields[key], f"{place}.{key}") for key in ("direction", "lo", "hi")}
+    direction, first, last = settings.values()
+    if direction not in ("higher", "lower"):
+        raise SheetError(f"{place}.direction: expected higher or lower, got {show(direction)}")
+    kind, lo = read_bound(read_cell(first), first, f"{place}.lo")
+    hi_kind, hi = read_bound(read_cell(last), last, f"{place}.hi")
+    if kind != hi_kind:
+        raise SheetError(f"{place}: lo is a {kind} but hi is a {hi_kind}")
+    span = hi - lo
+    if span <= 0:
+        raise SheetError(f"{place}: lo must be below hi, got {show(first)} and {show(last)}")
+    if not isfinite(span):
+        raise SheetError(f"{place}: lo and hi are too far apart to compute with")
+    start = float(lo) if kind == NUMBER else lo
+    return settings, partial(_rate_range, kind, start, span, direction == "lower")
+
+
+def _rate_range(
+    kind: str, lo: float, span: float, lower: bool, column: Column
+) -> list[float | None]:
+    least, most = (1.0, 0.0) if lower else (0.0, 1.0)
+    return [
+        None
+        if at is None
+        else least
+        if (share := (at - lo) / span) <= 0.0
+        else most
+        if share >= 1.0
+        else 1.0 - share
+        if lower
+        else share
+        for at in column.positions(kind)
+    ]
+
+
+def _parse_table(written: object, place: str) -> tuple[Settings, Rate]:
+    if not isinstance(written, Mapping) or not written:
+        raise SheetError(f"{place}: expected values with their scores, got {show(written)}")
+    require_within(len(written), MAX_LIST_VALUES, f"values in the table at {place}")
+    document: Settings = {}
+    table: dict[Cell, float] = {}
+    for given, entry in written.items():
+        # Python and YAML allow a bare 3 or true as a key.
+        key = clean_text(spelling(read_cell(clean_json(given, place))) or given, place)
+        score = read_number(entry, f"{place}[{show(key)}]")
+        if not 0 <= score <= 1:
+            raise SheetError(f"{place}[{show(key)}]: a score is between 0 and 1, got {score}")
+        cell = read_cell(key)
+        if cell in table:
+            raise SheetError(f"{place}: the key {show(key)} is repeated")
+        document[key], table[cell] = score, float(score)
+
+    def rate(cell: Cell) -> float | None:
+        if cell is None or isinstance(cell, tuple | frozenset):
+            return None
+        if (spelt := spelling(cell)) is None:
+            return table.get(cell, 0.0)
+        # The key "2.0" also spells 2, since the two numbers are equal.
+        return table.get(spelt, table.get(f"{spelt}.0", 0.0))
+
+    return {"scores": document}, methodcaller("apply", rate)

@@ -1,0 +1,133 @@
+"""The JSON values that options and sheets are made of.
+
+What `clean_json` returns is a private copy that JSON and MessagePack both carry unchanged: exact
+built-in types, finite numbers, 64-bit integers, valid Unicode, and no two keys that fold alike.
+"""
+
+import reprlib
+from collections.abc import Iterable, Mapping
+from math import isfinite
+from typing import TypeAlias
+from unicodedata import normalize
+
+from parley.protocol.errors import InputError, LimitError
+from parley.protocol.limits import MAX_DEPTH, MAX_LIST_VALUES, require_within
+
+Json: TypeAlias = "bool | int | float | str | list[Json] | dict[str, Json] | None"
+
+_INTEGERS = range(-(2**63), 2**63)
+# Pasted text brings zero-width characters, which `str.strip` keeps and nobody can see.
+_PADDING = " \t\n\r\u00ad\u200b\u200c\u200d\u200e\u200f\u2060\ufeff"
+
+
+def fold(text: str) -> str:
+    """The form in which text and names compare: trimmed, case folded and in NFC."""
+    if text.isascii():
+        return text.strip().lower()
+    trimmed = text.strip().strip(_PADDING).strip()
+    return normalize("NFC", normalize("NFD", trimmed).casefold())
+
+
+def show(value: object) -> str:
+    """A short form of anyone's value for a message, with control characters escaped."""
+    if value is None or isinstance(value, bool):
+        return {None: "null", True: "true", False: "false"}[value]
+    brief = reprlib.Repr()
+    brief.maxstring, brief.maxlevel = 60, 2
+    try:
+        return brief.repr(value)
+    except ValueError:  # Python refuses to print an integer of thousands of digits
+        return "a huge number"
+
+
+def suggestion(word: object, known: Iterable[str]) -> str:
+    """The end of a message about a misspelt `word`; empty when nothing in `known` is near."""
+    from difflib import get_close_matches
+
+    near = get_close_matches(fold(word)[:60], known, n=1) if isinstance(word, str) else []
+    return f" (did you mean {show(near[0])}?)" if near else ""
+
+
+def all_plain(values: Iterable[object]) -> bool:
+    """Whether these are scalars that need no cleaning: the quick test for the common case."""
+    for value in values:
+        if type(value) is str:
+            if not value.isascii():
+                return False
+        elif type(value) is int:
+            if value not in _INTEGERS:
+                return False
+        elif type(value) is float:
+            if not isfinite(value):
+                return False
+        elif type(value) is not bool and value is not None:
+            return False
+    return True
+
+
+def clean_text(value: object, place: str) -> str:
+    if not isinstance(value, str):
+        raise InputError(f"{place}: expected text, got {show(value)}")
+    try:
+        return value.encode().decode()
+    except UnicodeEncodeError:
+        raise InputError(f"{place}: {show(value)} holds a lone surrogate, not Unicode") from None
+
+
+def clean_keys(keys: Iterable[object], place: str) -> dict[str, str]:
+    """Map each key's folded form to its spelling, in order."""
+    spellings: dict[str, str] = {}
+    for key in keys:
+        spelling = clean_text(key, f"{place}, a key")
+        name = fold(spelling)
+        if name in spellings:
+            raise InputError(f"{place}: the key {show(spelling)} repeats {show(spellings[name])}")
+        spellings[name] = spelling
+    return spellings
+
+
+def clean_list(value: object, place: str) -> list[object]:
+    if not isinstance(value, list | tuple):
+        raise InputError(f"{place}: expected a list, got {show(value)}")
+    require_within(len(value), MAX_LIST_VALUES, f"values in the list at {place}")
+    return list(value)
+
+
+def clean_object(value: object, place: str, depth: int = 1) -> dict[str, Json]:
+    if not isinstance(value, Mapping):
+        raise InputError(f"{place}: expected an object, got {show(value)}")
+    keys = clean_keys(value, place).values()
+    return {
+        key: item if all_plain((item,)) else clean_json(item, _inside(place, key), depth + 1)
+        for key, item in zip(keys, value.values(), strict=True)
+    }
+
+
+def clean_json(value: object, place: str, depth: int = 1) -> Json:
+    if value is None or isinstance(value, bool):
+        return value
+    if isinstance(value, str):
+        return clean_text(value, place)
+    if isinstance(value, int):
+        if int(value) not in _INTEGERS:
+            raise InputError(f"{place}: the integer does not fit 64 bits; write it as text")
+        return int(value)
+    if isinstance(value, float):
+        if not isfinite(value):
+            raise InputError(f"{place}: a number must be finite, got {value}")
+        return float(value)
+    if not isinstance(value, list | tuple | Mapping):
+        raise InputError(
+            f"{place}: a {type(value).__name__} is not a JSON value; use text (ISO for a date"
+            " or time), a number, true, false, null, a list or an object"
+        )
+    if depth > MAX_DEPTH:
+        raise LimitError(f"{place}: nesting is past the limit of {MAX_DEPTH} deep")
+    if isinstance(value, Mapping):
+        return clean_object(value, place, depth)
+    items = clean_list(value, place)
+    return [clean_json(item, f"{place}[{i}]", depth + 1) for i, item in enumerate(items)]
+
+
+def _inside(place: str, key: str) -> str:
+    return f"{place}.{key}" if key.isidentifier() and len(key) < 60 else f"{place}[{show(key)}]"
