@@ -1,0 +1,110 @@
+"""Steps 4 and 5: the audit record and the auditors' confirmations, in JSON for any client."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import msgspec
+
+from parley.protocol.errors import CheckFailed
+from parley.protocol.wire.group import Group, Roster
+from parley.protocol.wire.messages import AuditRecord, Confirmation, Signed, Status, decode
+from parley.protocol.wire.receipts import AuthenticReceipt
+from parley.protocol.wire.seat import Seat
+from parley.protocol.wire.signing import sign, verify_signature
+from parley.protocol.wire.times import to_instant
+
+REFUTATIONS = {
+    "unreadable_proposal": "the receipt closes no proposal that the auditor can read",
+    "invalid_proposal": "the proposal is invalid by the auditor's group file",
+    "wrong_proposal": "the receipt closes other options or owners than were proposed",
+    "bad_ballot": "a ballot is forged, repeated or from another decision",
+    "missing_ballot": "it was decided without an owner",
+    "wrong_status": "the ballots do not bear out the status",
+    "wrong_verdicts": "the verdicts are withheld, or are not those that the owners signed",
+    "wrong_winner": "the rule gives another outcome",
+    "wrong_rejection": "a valid proposal was rejected",
+    "omitted_ballot": "the timeout leaves out a ballot that was stored in time",
+    "late_ballot": "a ballot was counted that was not stored in time",
+    "early_timeout": "the timeout was declared before the deadline",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class VerifiedAuditRecord:
+    coordinator: str
+    signed: Signed
+    body: AuditRecord
+
+
+@dataclass(frozen=True, slots=True)
+class VerifiedConfirmation:
+    auditor: str
+    signed: Signed
+    body: Confirmation
+
+
+class Refuted(CheckFailed):
+    """An auditor has signed that this outcome is wrong. That is final."""
+
+    def __init__(self, evidence: VerifiedConfirmation, code: str, why: str, culprit: str) -> None:
+        super().__init__(code, f"refuted by {evidence.auditor}: {why}", culprit)
+        self.evidence = evidence
+
+
+def make_audit_record(seat: Seat, receipt: AuthenticReceipt) -> Signed:
+    body = receipt.body
+    time = to_instant(body.closed)
+    record = AuditRecord(1, body.group, body.id, body.outcome.status, time, receipt.transcript_sha256)
+    return sign(seat.keys, "audit", msgspec.json.encode(record))
+
+
+def verify_audit_record(group: Group, id: str, signed: Signed, time: int) -> VerifiedAuditRecord:
+    coordinator = verify_signature(group, "audit", signed, time)
+    body = decode(signed.body, AuditRecord, "the audit record", coordinator, json=True)
+    if (body.group, body.id) != (group.id, id):
+        raise CheckFailed("wrong_decision", "the audit record is for another decision or group")
+    return VerifiedAuditRecord(coordinator, signed, body)
+
+
+def make_confirmation(seat: Seat, receipt: AuthenticReceipt, refutation: str | None) -> Signed:
+    confirmation = Confirmation(
+        version=1,
+        group=receipt.body.group,
+        id=receipt.body.id,
+        status=receipt.body.outcome.status,
+        transcript_sha256=receipt.transcript_sha256,
+        result="refuted" if refutation else "confirmed",
+        code=refutation,
+    )
+    return sign(seat.keys, "confirm", msgspec.json.encode(confirmation))
+
+
+def verify_confirmation(group: Group, id: str, signed: Signed, time: int) -> VerifiedConfirmation:
+    auditor = verify_signature(group, "confirm", signed, time)
+    body = decode(signed.body, Confirmation, "the confirmation", auditor, json=True)
+    if (body.group, body.id) != (group.id, id):
+        raise CheckFailed("wrong_decision", "the confirmation is for another decision or group")
+    return VerifiedConfirmation(auditor, signed, body)
+
+
+def is_attested(
+    roster: Roster,
+    coordinator: str,
+    status: Status,
+    transcript_sha256: str,
+    confirmations: Iterable[VerifiedConfirmation],
+) -> bool:
+    """Whether enough of `roster`'s auditors confirm this outcome. Raises if one refutes it."""
+    confirmed = set()
+    for confirmation in confirmations:
+        body = confirmation.body
+        if confirmation.auditor not in roster.auditors:
+            continue
+        if (body.status, body.transcript_sha256) != (status, transcript_sha256):
+            why = "it was shown another outcome for this id"
+            raise Refuted(confirmation, "second_outcome", why, coordinator)
+        if body.result == "refuted":
+            code = body.code or "refuted"
+            raise Refuted(confirmation, code, REFUTATIONS.get(code, code), coordinator)
+        confirmed.add(confirmation.auditor)
+    return bool(confirmed) and len(confirmed) >= roster.confirmations_needed

@@ -1,0 +1,102 @@
+"""A receipt as a file, and its offline check.
+
+The readable fields at the top are copies for people and scripts. The check compares each with
+what was signed.
+"""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import msgspec
+from msgspec import Struct
+
+from parley.protocol.checks import Check
+from parley.protocol.errors import CheckFailed, InputError
+from parley.protocol.wire.attestations import verify_confirmation
+from parley.protocol.wire.findings import Finding
+from parley.protocol.wire.group import Group
+from parley.protocol.wire.messages import Opening, Signed
+from parley.protocol.wire.proposals import verify_proposal
+from parley.protocol.wire.receipts import authenticate_receipt, verify_receipt
+
+FORMAT_FAMILY = "parley-receipt/"
+_READABLE_FIELDS = ("status", "title", "decision", "missing", "transcript_sha256")
+
+
+class SavedReceipt(Struct, frozen=True, forbid_unknown_fields=True):
+    format: Literal["parley-receipt/1"]
+    id: str
+    status: str
+    title: str | None
+    decision: object
+    missing: list[str]
+    transcript_sha256: str
+    proposal: Signed
+    receipt: Signed
+    confirmations: list[Signed]
+    verdicts: dict[str, Opening]  # every owner's, if a reader saved it
+    own_verdicts: dict[str, Opening]
+
+
+@dataclass(frozen=True, slots=True)
+class Examination:
+    checks: list[Check]
+    finding: Finding | None  # None when a check failed
+
+
+def save(finding: Finding) -> SavedReceipt:
+    return SavedReceipt(
+        format="parley-receipt/1",
+        id=finding.id,
+        proposal=finding.receipt.proposal.signed,
+        receipt=finding.receipt.signed,
+        confirmations=[confirmation.signed for confirmation in finding.confirmations],
+        verdicts=dict(finding.receipt.openings),
+        own_verdicts=dict(finding.own),
+        **{name: getattr(finding, name) for name in _READABLE_FIELDS},
+    )
+
+
+def parse_saved(document: object) -> SavedReceipt:
+    try:
+        return msgspec.convert(document, SavedReceipt)
+    except msgspec.ValidationError as error:
+        raise InputError(f"not a Parley receipt: {error}") from None
+
+
+def examine(group: Group, saved: SavedReceipt) -> Examination:
+    try:
+        finding = _verify(group, saved)
+    except CheckFailed as error:
+        return Examination([Check.failed(error)], None)
+    return Examination(finding.checks, finding)
+
+
+def _verify(group: Group, saved: SavedReceipt) -> Finding:
+    proposal = verify_proposal(group, saved.id, saved.proposal)
+    authentic = authenticate_receipt(group, saved.id, saved.receipt)
+    try:
+        receipt = verify_receipt(group, proposal, authentic, saved.verdicts or None)
+    except CheckFailed as error:
+        if error.code != "wrong_verdicts":
+            raise
+        # The coordinator does not sign the verdicts, so whoever held the file may be to blame.
+        raise CheckFailed(error.code, error.detail) from None
+    confirmations = [
+        verify_confirmation(group, saved.id, signed, proposal.time)
+        for signed in saved.confirmations
+    ]
+    finding = Finding(receipt, confirmations, saved.own_verdicts)
+    for name in _READABLE_FIELDS:
+        if not _same(getattr(saved, name), getattr(finding, name)):
+            raise CheckFailed("altered_file", f"the file's {name} is not what was signed")
+    return finding
+
+
+def _same(left: object, right: object) -> bool:
+    """JSON equality, in which 1 is 1.0 but not true."""
+    if isinstance(left, dict) and isinstance(right, dict):
+        return left.keys() == right.keys() and all(_same(left[key], right[key]) for key in left)
+    if isinstance(left, list) and isinstance(right, list):
+        return len(left) == len(right) and all(map(_same, left, right))
+    return left == right and isinstance(left, bool) == isinstance(right, bool)

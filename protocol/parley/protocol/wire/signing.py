@@ -1,0 +1,51 @@
+"""Signatures cover a format version, the message type and the body's exact bytes."""
+
+from typing import Literal
+
+from nacl import bindings as sodium
+from nacl.exceptions import BadSignatureError
+
+from parley.protocol.errors import CheckFailed
+from parley.protocol.wire.group import Group, Role
+from parley.protocol.wire.keys import Keys
+from parley.protocol.wire.messages import Signed
+
+MessageType = Literal["proposal", "ballot", "receipt", "audit", "confirm"]
+
+SIGNED_BY: dict[MessageType, Role] = {
+    "proposal": "proposer",
+    "ballot": "owner",
+    "receipt": "coordinator",
+    "audit": "coordinator",
+    "confirm": "auditor",
+}
+
+
+def context(purpose: str) -> bytes:
+    """The prefix that keeps a signature or hash made for one purpose from serving another."""
+    return f"parley/1/{purpose}\n".encode()
+
+
+def sign(keys: Keys, kind: MessageType, body: bytes) -> Signed:
+    return Signed(keys.public.sign, body, keys.sign(context(kind) + body))
+
+
+def verify_signature(group: Group, kind: MessageType, signed: Signed, time: int) -> str:
+    """Name the member who signed, if its key had the right role and was not retired at `time`.
+
+    A key newer than `time` is good: its holder may have rotated while the decision was open.
+    """
+    role = SIGNED_BY[kind]
+    entries = [member for member in group.holders_of(signed.key) if role in member.roles]
+    if not entries:
+        raise CheckFailed("unknown_key", f"the {kind} key belongs to no {role} in the group file")
+    name = entries[0].name
+    try:
+        sodium.crypto_sign_open(signed.signature + context(kind) + signed.body, signed.key)
+    except BadSignatureError:
+        raise CheckFailed(
+            "bad_signature", f"the {kind} is not what {name} signed: it was altered or forged"
+        ) from None
+    if all(member.ended_by(time) for member in entries):
+        raise CheckFailed("retired_key", f"the {kind} is signed with a retired key", name)
+    return name

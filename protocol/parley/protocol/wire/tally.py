@@ -1,0 +1,60 @@
+"""The coordinator's count of one decision, and the outcome that follows from it."""
+
+from collections.abc import Sequence
+
+from parley.protocol.choice.rules import pick_winner
+from parley.protocol.errors import CheckFailed
+from parley.protocol.wire.ballots import open_verdicts, unseal_ballot, verify_ballot
+from parley.protocol.wire.messages import Opening, Outcome, Signed
+from parley.protocol.wire.proposals import VerifiedProposal
+from parley.protocol.wire.seat import Seat
+
+
+def decide(proposal: VerifiedProposal, verdicts: dict[str, Sequence[int]]) -> Outcome:
+    """The outcome once every owner has voted: for the coordinator and for whoever replays it."""
+    winner = pick_winner(proposal.body.terms.rule, [verdicts[name] for name in proposal.owners])
+    return Outcome("deadlock") if winner is None else Outcome("agreed", winner)
+
+
+class Tally:
+    def __init__(self, proposal: VerifiedProposal) -> None:
+        self.proposal = proposal
+        self.unheard = dict.fromkeys(proposal.owners)  # a set that keeps its order
+        self.ballots: dict[str, Signed] = {}
+        self.openings: dict[str, Opening] = {}
+        self._verdicts: dict[str, Sequence[int]] = {}
+        self._declined: set[str] = set()
+
+    def admit(self, seat: Seat, owner: str, data: bytes, stored_at: int) -> None:
+        """Count what is in `owner`'s slot. An invalid ballot counts as a decline, and raises."""
+        if owner not in self.unheard or stored_at > self.proposal.body.deadline:
+            return
+        del self.unheard[owner]
+        try:
+            parcel = unseal_ballot(seat, data, owner)
+            ballot = verify_ballot(seat.group, self.proposal, parcel.ballot, stored_at)
+            if ballot.owner != owner:
+                raise CheckFailed("wrong_owner", f"the slot holds the ballot of {ballot.owner}")
+            if ballot.commitment is None:
+                self._declined.add(owner)
+            else:
+                self._verdicts[owner] = open_verdicts(self.proposal, ballot, parcel.opening)
+                assert parcel.opening is not None
+                self.openings[owner] = parcel.opening
+            self.ballots[owner] = ballot.signed
+        except CheckFailed as error:
+            self._declined.add(owner)
+            raise CheckFailed(error.code, error.detail, owner) from None
+
+    @property
+    def is_decisive(self) -> bool:
+        """Whether no further ballot could change the status."""
+        return bool(self._declined) or not self.unheard
+
+    def outcome(self) -> Outcome:
+        """Ask only once the tally is decisive or the deadline has passed at the broker."""
+        if self._declined:
+            return Outcome("declined", missing=tuple(sorted(self._declined)))
+        if self.unheard:
+            return Outcome("timeout", missing=tuple(self.unheard))
+        return decide(self.proposal, self._verdicts)
