@@ -54,7 +54,9 @@ class Refuted(CheckFailed):
 def make_audit_record(seat: Seat, receipt: AuthenticReceipt) -> Signed:
     body = receipt.body
     time = to_instant(body.closed)
-    record = AuditRecord(1, body.group, body.id, body.outcome.status, time, receipt.transcript_sha256)
+    record = AuditRecord(
+        1, body.group, body.id, body.outcome.status, time, receipt.transcript_sha256
+    )
     return sign(seat.keys, "audit", msgspec.json.encode(record))
 
 

@@ -120,7 +120,9 @@ class Finding:
             if self.receipt.verdicts:
                 checks.append(Check("rule", "passed", f"{rule}, replayed from the verdicts"))
             else:
-                checks.append(Check("rule", "skipped", f"{rule}, not replayed: verdicts are sealed"))
+                checks.append(
+                    Check("rule", "skipped", f"{rule}, not replayed: verdicts are sealed")
+                )
         heard = {confirmation.auditor for confirmation in self.confirmations}
         if self.attested:
             names = ", ".join(name for name in roster.auditors if name in heard)

@@ -43,7 +43,9 @@ class Keys:
         self._shared: dict[bytes, bytes] = {}
 
     def derive(self, purpose: str) -> bytes:
-        return hashlib.blake2b(f"parley/1/{purpose}".encode(), key=self.seed, digest_size=32).digest()
+        return hashlib.blake2b(
+            f"parley/1/{purpose}".encode(), key=self.seed, digest_size=32
+        ).digest()
 
     def sign(self, message: bytes) -> bytes:
         return sodium.crypto_sign(message, self._signing)[: sodium.crypto_sign_BYTES]

@@ -79,7 +79,9 @@ def seal_receipt(
     if isinstance(proposal, VerifiedProposal) and receipt.body.outcome.status in DECIDED:
         for_readers = seal(seat, encode(openings), proposal.body.terms.readers, random)
     recipients = [*audience(proposal), seat.name]
-    return encode(ReceiptParcel(seal(seat, encode(receipt.signed), recipients, random), for_readers))
+    return encode(
+        ReceiptParcel(seal(seat, encode(receipt.signed), recipients, random), for_readers)
+    )
 
 
 def open_receipt(

@@ -1,0 +1,30 @@
+"""A whole group made in one place, for trying Parley out. Whoever makes it holds every secret."""
+
+from collections.abc import Sequence
+
+from parley.protocol.choice.rules import Rule
+from parley.protocol.wire.group import BallotMode, Group, Member, Role, name_key
+from parley.protocol.wire.keys import SEED_BYTES, Secret
+from parley.protocol.wire.sealing import Random
+
+
+def trial_group(
+    owners: Sequence[str],
+    random: Random,
+    *,
+    name: str = "Trial",
+    rule: Rule = "egalitarian",
+    ballots: BallotMode = "sealed",
+    auditors: int = 1,
+) -> tuple[Group, dict[str, Secret]]:
+    """The owners, and members named `proposer`, `coordinator`, `auditor`, `auditor 2`, …"""
+    roles: dict[str, Role] = dict.fromkeys(owners, "owner")
+    staff: list[Role] = ["proposer", "coordinator"]
+    staff += ["auditor"] * auditors
+    for role in staff:
+        taken = set(map(name_key, roles))
+        candidates = (role, *(f"{role} {number}" for number in range(2, len(taken) + 3)))
+        roles[next(candidate for candidate in candidates if candidate not in taken)] = role
+    secrets = {member: Secret([random(SEED_BYTES)]) for member in roles}
+    members = tuple(Member(who, (role,), secrets[who].public) for who, role in roles.items())
+    return Group("parley-group/1", name, random(16).hex(), rule, ballots, None, members), secrets

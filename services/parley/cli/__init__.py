@@ -1,0 +1,80 @@
+"""The `parley` command. Each subcommand's module is imported only when it runs."""
+
+import os
+import sys
+from importlib import import_module
+
+import click
+
+from parley.cli import exits
+from parley.protocol.errors import InputError, ParleyError
+
+_SECTIONS = {
+    "Try it": {
+        "demo": "Run one decision with every member in its own process",
+        "decide": "Decide in this process, from a spec that holds every sheet",
+        "init": "Write a trial group with all of its keys",
+    },
+    "Decide together": {
+        "propose": "Put options to the owners and wait for the confirmed outcome",
+        "status": "List decisions, or show one",
+        "receipt": "Save a decision's receipt",
+        "verify": "Check a receipt offline",
+        "report": "Write a receipt as one HTML page",
+    },
+    "Be an owner": {
+        "owner": "Run an owner's daemon",
+        "inbox": "List the decisions that wait for you",
+        "answer": "Answer or decline a waiting decision",
+        "history": "Show who asked you what",
+        "explain": "Show privately what a sheet makes of each option",
+        "schema": "Print the JSON Schema of a spec or a sheet",
+    },
+    "Follow decisions": {
+        "watch": "Print each confirmed outcome as a CloudEvent",
+        "audit": "Keep, check and prove the audit log",
+    },
+    "Run a group": {
+        "keygen": "Make a secret key and its public card",
+        "group": "Create or change a group file",
+        "broker": "Run or configure the NATS server",
+        "coordinator": "Run a coordinator worker",
+        "auditor": "Run an auditor",
+    },
+}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return [name for commands in _SECTIONS.values() for name in commands]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self.list_commands(ctx):
+            return None
+        found: click.Command = import_module(f"parley.cli.{cmd_name}").command
+        return found
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for heading, commands in _SECTIONS.items():
+            with formatter.section(heading):
+                formatter.write_dl([(f"{name:11}", text) for name, text in commands.items()])
+
+    def invoke(self, ctx: click.Context) -> object:
+        try:
+            return super().invoke(ctx)
+        except ParleyError as error:
+            from parley.cli.terminal import printable
+
+            click.echo(f"error: {printable(str(error))}", err=True)
+            ctx.exit(exits.BAD_INPUT if isinstance(error, InputError) else exits.FAILED)
+        except KeyboardInterrupt:
+            ctx.exit(exits.INTERRUPTED)
+        except BrokenPipeError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            ctx.exit(exits.FAILED)
+
+
+@click.group("parley", cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="parley-nats")
+def main() -> None:
+    """One decision between parties with conflicting interests, without showing their limits."""

@@ -1,0 +1,98 @@
+"""Options that several commands take."""
+
+import functools
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+FILE = click.Path(dir_okay=False, path_type=Path)
+FOLDER = click.Path(file_okay=False, path_type=Path)
+
+group_option = click.option(
+    "--group",
+    envvar="PARLEY_GROUP",
+    default="group.toml",
+    type=FILE,
+    show_default=True,
+    show_envvar=True,
+    help="Your own copy of the group file.",
+)
+key_option = click.option(
+    "--key",
+    envvar="PARLEY_KEY",
+    required=True,
+    type=FILE,
+    show_envvar=True,
+    help="Your secret key file.",
+)
+data_option = click.option(
+    "--data", required=True, type=FOLDER, help="The folder for this member's own records."
+)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+options_option = click.option(
+    "--options", "options_path", metavar="FILE", help="Take the options from this file or table."
+)
+
+_CONNECTION = [
+    click.option(
+        "--server",
+        envvar="NATS_URL",
+        default="nats://127.0.0.1:4222",
+        metavar="URLS",
+        show_default=True,
+        show_envvar=True,
+        help="The broker, or several with commas between.",
+    ),
+    click.option("--creds", envvar="NATS_CREDS", type=FILE, help="Log in with this .creds file."),
+    click.option("--tls-ca", envvar="NATS_CA", type=FILE, help="Trust this CA for the broker."),
+    click.option("--tls-cert", envvar="NATS_CERT", type=FILE, help="A client certificate."),
+    click.option("--tls-key", envvar="NATS_KEY", type=FILE, help="That certificate's key."),
+]
+
+
+def endpoint_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Add the connection options, and pass them on as one `endpoint`."""
+
+    @functools.wraps(command)
+    def with_endpoint(*args: object, server: str, **values: Any) -> None:
+        from parley.bus.endpoint import Endpoint
+
+        files = {name: values.pop(name) for name in ("creds", "tls_ca", "tls_cert", "tls_key")}
+        command(*args, endpoint=Endpoint(server, **files), **values)
+
+    return _with_all(_CONNECTION, with_endpoint)
+
+
+def member_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Add all that a member needs on the network: `group`, `key` and `endpoint`."""
+    return _with_all([group_option, key_option], endpoint_options(command))
+
+
+def _with_all(options: list[Callable[[Command], Command]], command: Command) -> Command:
+    for option in reversed(options):
+        command = option(command)
+    return command
+
+
+class Duration(click.ParamType[float]):
+    """Seconds, written as `90`, `30s`, `5m`, `1h30m` or `2d`."""
+
+    name = "duration"
+    _SECONDS = (("ms", 0.001), ("s", 1), ("m", 60), ("h", 3600), ("d", 86400))
+    _PART = r"(\d{1,12}(?:\.\d+)?)\s*(ms|s|m|h|d)\s*"
+
+    def convert(
+        self, value: object, param: click.Parameter | None, ctx: click.Context | None
+    ) -> float:
+        text = str(value).strip().lower()
+        if re.fullmatch(r"[\d.]+", text):
+            text += "s"
+        if not re.fullmatch(f"({self._PART})+", text):
+            self.fail(f"{value!r} is not a duration such as 30s, 5m, 2h or 3d", param, ctx)
+        units = dict(self._SECONDS)
+        return sum(float(count) * units[unit] for count, unit in re.findall(self._PART, text))

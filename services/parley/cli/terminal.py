@@ -1,0 +1,172 @@
+"""What a person reads. Users' text passes through `printable`, so it can never drive a terminal."""
+
+import json
+import re
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
+from heapq import nlargest
+from typing import TYPE_CHECKING
+
+import click
+
+from parley.protocol.checks import Check
+from parley.protocol.choice.options import Option, Options
+from parley.protocol.choice.rules import SCALE
+
+if TYPE_CHECKING:
+    from rich.console import Console
+    from rich.text import Text
+
+_MAX_ROWS = 20
+_MAX_OWNER_COLUMNS = 8
+_MAX_LABEL = 60
+# Controls, line separators, marks that reorder text, and surrogates.
+_UNSAFE = r"\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff"
+_MARKS = {"passed": ("✓", "green"), "failed": ("✗", "red"), "skipped": ("-", "yellow")}
+_HEADLINES = {
+    "agreed": ("Agreed", "green"),
+    "deadlock": ("Deadlock: every option crosses someone's red line", "yellow"),
+    "timeout": ("Timeout", "yellow"),
+    "declined": ("Declined", "yellow"),
+    "rejected": ("Rejected", "red"),
+    "open": ("Open", "cyan"),
+}
+
+
+def printable(words: str) -> str:
+    return re.sub(rf"[\x00-\x1f{_UNSAFE}]", _escape, words)
+
+
+def _escape(match: re.Match[str]) -> str:
+    return f"\\u{ord(match[0]):04x}"
+
+
+@cache
+def console(stderr: bool = False) -> "Console":
+    """For live views and wide tables. Give it users' words only through `text`."""
+    from rich.console import Console
+
+    return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+
+
+def text(words: str, style: str = "") -> "Text":
+    from rich.text import Text
+
+    return Text(printable(words), style)
+
+
+def say(words: str = "", color: str | None = None, *, bold: bool = False) -> None:
+    click.secho(printable(words), fg=color, bold=bold or None)
+
+
+def warn(message: str) -> None:
+    click.echo(f"{click.style('warning:', fg='yellow')} {printable(message)}", err=True)
+
+
+def print_json(document: object) -> None:
+    line = re.sub(f"[{_UNSAFE}]", _escape, json.dumps(document, ensure_ascii=False))
+    sys.stdout.flush()
+    click.echo(line.encode())
+
+
+def print_checks(checks: Iterable[Check]) -> None:
+    for check in checks:
+        mark, color = _MARKS[check.state]
+        blame = f" (at fault: {check.culprit})" if check.culprit else ""
+        line = printable(f"{check.name}: {check.detail}{blame}")
+        click.echo(f"{click.style(mark, fg=color)} {line}")
+
+
+def print_table(
+    header: Sequence[str], rows: Sequence[Sequence[str]], highlight: int | None = None
+) -> None:
+    """Plain aligned columns: quick to start, and never cut short in a pipe."""
+    cells = [[printable(cell) for cell in row] for row in (header, *rows)]
+    widths = [max(map(_width, column)) for column in zip(*cells, strict=True)]
+    for index, row in enumerate(cells, start=-1):
+        padded = (
+            cell + " " * (wide - _width(cell)) for cell, wide in zip(row, widths, strict=True)
+        )
+        color = "green" if index == highlight else None
+        click.secho(f"  {'  '.join(padded)}".rstrip(), fg=color, bold=index < 0 or None)
+
+
+def _width(cell: str) -> int:
+    if cell.isascii():
+        return len(cell)
+    from rich.cells import cell_len
+
+    return cell_len(cell)
+
+
+def describe(option: Option) -> str:
+    return ", ".join(f"{name}: {_spell(value)}" for name, value in option.items())
+
+
+def label(option: Option) -> str:
+    """An option in a few words: its name if it has one, else its values."""
+    names = (value for key, value in option.items() if key.strip().lower() in ("name", "title"))
+    words = ", ".join(map(_spell, list(names)[:1] or option.values()))
+    return words if len(words) <= _MAX_LABEL else words[: _MAX_LABEL - 3] + "..."
+
+
+def _spell(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def print_options(options: Options, limit: int = 200) -> None:
+    """The options as they were read. Text is quoted, so that "13" is told from 13."""
+    shown = options[:limit]
+    names = list(dict.fromkeys(name for option in shown for name in option))
+    rows = [
+        [json.dumps(option[name], ensure_ascii=False) if name in option else "" for name in names]
+        for option in shown
+    ]
+    print_table(["#", *names], [[str(index), *row] for index, row in enumerate(rows)])
+    if len(options) > limit:
+        say(f"  and {len(options) - limit:,} more")
+
+
+def print_status(status: str, detail: str = "") -> None:
+    headline, color = _HEADLINES[status]
+    say(f"{headline}: {detail}" if detail else headline, color, bold=True)
+
+
+def print_decision(
+    title: str,
+    options: Options,
+    status: str,
+    winner: int | None,
+    verdicts: Mapping[str, Sequence[int]],
+    detail: str = "",
+) -> None:
+    """The outcome, and the verdicts (whole numbers, negative for a red line) if there are any."""
+    if title:
+        say(title, bold=True)
+    print_status(status, detail if winner is None else describe(options[winner]))
+    if verdicts:
+        say()
+        _print_verdicts(options, winner, verdicts)
+
+
+def _print_verdicts(
+    options: Options, winner: int | None, verdicts: Mapping[str, Sequence[int]]
+) -> None:
+    floors = list(map(min, zip(*verdicts.values(), strict=True)))
+    best = nlargest(_MAX_ROWS, range(len(floors)), key=floors.__getitem__)
+    shown = sorted({*best, *([] if winner is None else [winner])})
+    owners = list(verdicts)[:_MAX_OWNER_COLUMNS]
+    columns = [verdicts[owner] for owner in owners]
+    if len(verdicts) > 1:
+        owners, columns = [*owners, "Least happy"], [*columns, floors]
+    rows = [
+        ["*" if index == winner else "", label(options[index])]
+        + ["red line" if row[index] < 0 else f"{row[index] / SCALE:.2f}" for row in columns]
+        for index in shown
+    ]
+    print_table(["", "Option", *owners], rows, None if winner is None else shown.index(winner))
+    if len(shown) < len(options):
+        say(f"  The best {len(shown)} of {len(options):,} options; --json has them all.")
+    if len(verdicts) > _MAX_OWNER_COLUMNS:
+        say(f"  {_MAX_OWNER_COLUMNS} of {len(verdicts)} owners; --json has them all.")

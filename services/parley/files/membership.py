@@ -1,0 +1,82 @@
+"""A member's two files: its copy of the group file, and its secret key."""
+
+import os
+import tomllib
+from pathlib import Path
+
+import msgspec
+
+from parley import clock
+from parley.files.disk import StrPath, read_bytes, write_bytes
+from parley.files.text import read_text
+from parley.protocol.errors import InputError
+from parley.protocol.limits import MIB
+from parley.protocol.wire.group import Group, parse_group
+from parley.protocol.wire.keys import Secret
+from parley.protocol.wire.seat import Seat
+
+_OTHERS_MAY_USE = 0o027  # a group may read, as mounted secrets need
+_RECHECK_MILLIS = 200
+
+
+def load_group(path: StrPath) -> Group:
+    text = read_text(path)
+    try:
+        return parse_group(tomllib.loads(text))
+    except (tomllib.TOMLDecodeError, InputError) as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+def save_group(path: StrPath, group: Group, *, replace: bool = True) -> None:
+    import tomli_w
+
+    text = tomli_w.dumps(msgspec.json.decode(msgspec.json.encode(group)))
+    write_bytes(path, text.encode(), mode=0o644, replace=replace)
+
+
+def load_secret(path: StrPath) -> Secret:
+    data = read_bytes(path, MIB)
+    try:
+        secret = Secret.parse(data)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    if os.name == "posix" and Path(path).is_file() and Path(path).stat().st_mode & _OTHERS_MAY_USE:
+        raise InputError(f"{path}: other users can use this secret; run chmod 600 on it")
+    return secret
+
+
+def save_secret(path: StrPath, secret: Secret, *, replace: bool = False) -> None:
+    write_bytes(path, secret.encode(), replace=replace)
+
+
+def file_version(path: StrPath) -> tuple[int, int, int] | None:
+    """Changes whenever the file does. None while there is no such file."""
+    try:
+        status = Path(path).stat()
+    except OSError:
+        return None
+    return status.st_ino, status.st_ctime_ns, status.st_size
+
+
+class Membership:
+    """Follows both files as they change, so that a daemon needs no restart."""
+
+    def __init__(self, group_path: StrPath, key_path: StrPath) -> None:
+        self._paths = (group_path, key_path)
+        self._versions = [file_version(path) for path in self._paths]
+        self._checked = clock.now()
+        self._seat = Seat(load_group(group_path), load_secret(key_path), self._checked)
+
+    def seat(self) -> Seat:
+        """Raises while a file is broken or the key is retired: old trust is never used instead."""
+        now, seat = clock.now(), self._seat
+        if not 0 <= now - self._checked < _RECHECK_MILLIS:
+            if (versions := [file_version(path) for path in self._paths]) != self._versions:
+                seat = Seat(load_group(self._paths[0]), load_secret(self._paths[1]), now)
+                if (seat.group.id, seat.name) != (self._seat.group.id, self._seat.name):
+                    raise InputError(f"{self._paths[0]}: now names another group or member")
+                self._seat, self._versions = seat, versions
+            self._checked = now
+        if seat.group.at(now) is not seat.roster:
+            self._seat = Seat(seat.group, seat.secret, now)
+        return self._seat

@@ -1,0 +1,104 @@
+"""A member's own records in SQLite: on disk before anything that depends on them is sent."""
+
+import asyncio
+import sqlite3
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from parley.protocol.errors import InputError, ParleyError
+
+
+def open_database(
+    path: Path, application_id: int, version: int, schema: str, group_id: str, member_name: str
+) -> sqlite3.Connection:
+    """Open or create one member's database, in autocommit mode. See `transaction`."""
+    try:
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        path.touch(mode=0o600)
+        database = _connect(path)
+        database.execute("PRAGMA journal_mode = WAL")
+        with transaction(database):
+            if not database.execute("SELECT count(*) FROM sqlite_schema").fetchone()[0]:
+                for statement in f"CREATE TABLE holder (group_id, name); {schema}".split(";"):
+                    database.execute(statement)
+                database.execute("INSERT INTO holder VALUES (?, ?)", (group_id, member_name))
+                database.execute(f"PRAGMA application_id = {application_id:d}")
+                database.execute(f"PRAGMA user_version = {version:d}")
+        _require_format(database, path, application_id, version)
+        if holder(database) != (group_id, member_name):
+            raise InputError(f"{path} belongs to another member or group; give each its own folder")
+    except (OSError, sqlite3.Error) as error:
+        raise InputError(f"cannot open {path}: {error}") from None
+    return database
+
+
+def open_existing(path: Path, application_id: int, version: int) -> sqlite3.Connection:
+    """For a command that works beside a daemon, and knows only its folder."""
+    if not path.is_file():
+        raise InputError(f"{path.parent} holds no {path.name}; is it the daemon's --data folder?")
+    try:
+        database = _connect(path)
+        _require_format(database, path, application_id, version)
+    except sqlite3.Error as error:
+        raise InputError(f"cannot open {path}: {error}") from None
+    return database
+
+
+def holder(database: sqlite3.Connection) -> tuple[str, str]:
+    """The id of the group, and the name of the member, whose database this is."""
+    group_id, name = database.execute("SELECT group_id, name FROM holder").fetchone()
+    return group_id, name
+
+
+@contextmanager
+def transaction(database: sqlite3.Connection) -> Iterator[None]:
+    database.execute("BEGIN IMMEDIATE")
+    with database:
+        yield
+
+
+class GroupCommit:
+    """Writes made in one turn of the event loop share one transaction, and so one fsync."""
+
+    def __init__(self, database: sqlite3.Connection) -> None:
+        self._database = database
+        self._waiting: list[tuple[str, Sequence[object], asyncio.Future[bool]]] = []
+
+    def write(self, statement: str, values: Sequence[object]) -> asyncio.Future[bool]:
+        """Resolves once it is on disk, to whether it changed a row."""
+        loop = asyncio.get_running_loop()
+        if not self._waiting:
+            loop.call_soon(self._commit)
+        done: asyncio.Future[bool] = loop.create_future()
+        self._waiting.append((statement, values, done))
+        return done
+
+    def _commit(self) -> None:
+        batch, self._waiting = self._waiting, []
+        try:
+            with transaction(self._database):
+                counts = [self._database.execute(sql, values).rowcount for sql, values, _ in batch]
+        except sqlite3.Error as error:
+            for *_, done in batch:
+                if not done.done():
+                    done.set_exception(ParleyError(f"cannot save to the database: {error}"))
+            return
+        for (*_, done), count in zip(batch, counts, strict=True):
+            if not done.done():
+                done.set_result(count > 0)
+
+
+def _connect(path: Path) -> sqlite3.Connection:
+    database = sqlite3.connect(path, isolation_level=None, timeout=30)
+    database.execute("PRAGMA synchronous = FULL")
+    return database
+
+
+def _require_format(
+    database: sqlite3.Connection, path: Path, application_id: int, version: int
+) -> None:
+    if database.execute("PRAGMA application_id").fetchone()[0] != application_id:
+        raise InputError(f"{path} is another program's database")
+    if (found := database.execute("PRAGMA user_version").fetchone()[0]) != version:
+        raise InputError(f"{path} has format version {found}, and this Parley reads {version}")

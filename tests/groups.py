@@ -1,0 +1,61 @@
+"""Trial groups in memory, and whole decisions made without a broker."""
+
+import os
+
+from parley import clock
+from parley.protocol.choice.options import Options
+from parley.protocol.wire import attestations, ballots, proposals, receipts
+from parley.protocol.wire.findings import Finding
+from parley.protocol.wire.seat import Seat
+from parley.protocol.wire.tally import Tally
+from parley.protocol.wire.trial import trial_group
+
+
+class Table:
+    """A trial group and its secrets. `table["Ana"]` is Ana's seat."""
+
+    def __init__(self, owners=("Ana", "Bob"), random=os.urandom, **settings):
+        self.group, self.secrets = trial_group(owners, random, **settings)
+        self.random = random
+
+    def __getitem__(self, name):
+        return Seat(self.group, self.secrets[name], clock.now())
+
+    def propose(self, options, title="A question", timeout=30, **question):
+        question = proposals.Question(title, Options.parse(options), **question)
+        label, now = self.random(32), clock.now()
+        return proposals.make_proposal(self["proposer"], question, label, now, timeout, self.random)
+
+    def tally(self, proposal, verdicts):
+        """Count each owner's verdicts (whole numbers, -1 for a red line; None declines)."""
+        tally = Tally(proposal)
+        for owner, row in verdicts.items():
+            seat = self[owner]
+            if row is None:
+                parcel = ballots.make_decline(seat, proposal)
+            else:
+                parcel = ballots.make_ballot(seat, proposal, row, self.random)
+            sealed = ballots.seal_ballot(seat, parcel, self.random)
+            tally.admit(self["coordinator"], owner, sealed, proposal.time)
+        return tally
+
+    def decide(self, options, verdicts, *, seen_by="auditor", **question):
+        """One honest decision, confirmed by every auditor, as one member finds it."""
+        proposal = self.propose(options, **question)
+        tally, coordinator, now = self.tally(proposal, verdicts), self["coordinator"], clock.now()
+        signed = list(tally.ballots.values())
+        receipt = receipts.make_receipt(coordinator, proposal, signed, tally.outcome(), now)
+        data = receipts.seal_receipt(coordinator, proposal, receipt, tally.openings, self.random)
+        seat = self[seen_by]
+        opened = receipts.open_receipt(seat, proposal.id, data, now)
+        confirmations = [
+            attestations.verify_confirmation(
+                self.group,
+                proposal.id,
+                attestations.make_confirmation(self[name], receipt, None),
+                now,
+            )
+            for name in seat.roster.auditors
+        ]
+        own = {seen_by: tally.openings[seen_by]} if seen_by in tally.openings else {}
+        return Finding(receipts.verify_as_member(seat, proposal, *opened), confirmations, own)
