@@ -48,6 +48,15 @@ def suggestion(word: object, known: Iterable[str]) -> str:
     return f" (did you mean {show(near[0])}?)" if near else ""
 
 
+def same_json(left: object, right: object) -> bool:
+    """JSON equality, in which 1 is 1.0 but not true."""
+    if isinstance(left, dict) and isinstance(right, dict):
+        return left.keys() == right.keys() and all(same_json(left[key], right[key]) for key in left)
+    if isinstance(left, list) and isinstance(right, list):
+        return len(left) == len(right) and all(map(same_json, left, right))
+    return left == right and isinstance(left, bool) == isinstance(right, bool)
+
+
 def all_plain(values: Iterable[object]) -> bool:
     """Whether these are scalars that need no cleaning: the quick test for the common case."""
     for value in values:

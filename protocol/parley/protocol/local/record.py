@@ -1,0 +1,140 @@
+"""A local decision as a file, and its checks.
+
+Nothing here is signed. Whoever can edit a record can also recompute its hash, so the hash proves
+something only to a party that kept its own copy.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping
+
+from msgspec import Struct
+
+from parley.protocol.checks import Check
+from parley.protocol.choice.options import Options
+from parley.protocol.choice.sheets import Assessment, Sheet
+from parley.protocol.choice.values import Json, fold, same_json, show
+from parley.protocol.choice.verdicts import mask
+from parley.protocol.errors import CheckFailed, InputError
+from parley.protocol.local.consensus import ConsensusResult
+from parley.protocol.local.replay import UnverifiedTranscript, digest, parse_transcript, replay
+from parley.protocol.local.transcript import canonical
+
+FORMAT = "parley-local-record/1"
+
+
+class Verification(Struct, frozen=True):
+    match: bool
+    max_min_verified: bool  # under whichever rule the transcript names
+    expected_sha256: str
+    recomputed_sha256: str
+
+
+def local_record(result: ConsensusResult) -> dict[str, Json]:
+    return _summary(result) | {"transcript": result.transcript.to_dict()}
+
+
+def record_chunks(result: ConsensusResult) -> Iterator[bytes]:
+    """`local_record` as one line of JSON, in pieces, so that a large one is never held whole."""
+    yield f'{canonical(_summary(result))[:-1]}, "transcript": '.encode()
+    yield from result.transcript.chunks()
+    yield b"}\n"
+
+
+def _summary(result: ConsensusResult) -> dict[str, Json]:
+    return {
+        "format": FORMAT,
+        "status": result.status,
+        "decision": result.transcript.result["decision"],
+        "transcript_sha256": result.transcript.hash(),
+    }
+
+
+def verify_transcript(
+    transcript: object, sha256: str, expected_owners: Iterable[str] | None = None
+) -> Verification:
+    """Recompute the hash and replay the rule. A malformed transcript raises `InputError`."""
+    parsed = parse_transcript(transcript)
+    recomputed = digest(parsed)
+    try:
+        replay(parsed, expected_owners)
+        replayed = True
+    except CheckFailed:
+        replayed = False
+    return Verification(_is_hash(sha256, recomputed), replayed, sha256, recomputed)
+
+
+def verify_record(
+    document: object, sha256: str | None = None, sheet: Sheet | None = None
+) -> list[Check]:
+    """Check a local record, the result of the `parley_decide` tool, or a bare transcript."""
+    if not isinstance(document, Mapping):
+        raise InputError(f"a local record is an object, got {show(document)}")
+    if document.get("format", FORMAT) != FORMAT:
+        raise InputError(f"unknown format {show(document['format'])} (expected {FORMAT})")
+    transcript = parse_transcript(document.get("transcript", document))
+    recomputed = digest(transcript)
+    checks = [_check_hash(sha256, recomputed)]
+    if "transcript" in document:
+        checks.append(_check_summary(document, transcript, recomputed))
+    try:
+        assessments = replay(transcript)
+    except CheckFailed as error:
+        checks.append(Check.failed(error))
+    else:
+        checks.append(Check("rule", "passed", f"{transcript.rule}, replayed from the verdicts"))
+        if sheet is not None:
+            checks.append(_check_own_verdicts(transcript, assessments, sheet))
+    checks.append(_check_red_lines(transcript, sheet))
+    checks.append(
+        Check("signatures", "skipped", "a local record does not prove who gave a verdict")
+    )
+    return checks
+
+
+def _is_hash(given: object, recomputed: str) -> bool:
+    return isinstance(given, str) and given.strip().lower() == recomputed
+
+
+def _check_hash(kept: str | None, recomputed: str) -> Check:
+    if kept is None:
+        return Check("hash", "skipped", f"no kept hash was given to compare with {recomputed}")
+    if _is_hash(kept, recomputed):
+        return Check("hash", "passed", "the transcript has the hash that was given")
+    return Check("hash", "failed", f"the transcript has the hash {recomputed}, not the one given")
+
+
+def _check_summary(
+    document: Mapping[str, object], transcript: UnverifiedTranscript, recomputed: str
+) -> Check:
+    if not _is_hash(document.get("transcript_sha256", recomputed), recomputed):
+        return Check("record", "failed", "the file's transcript_sha256 is not its transcript's")
+    for name in ("status", "decision"):
+        if name in document and not same_json(
+            document[name], getattr(transcript.result, name, None)
+        ):
+            return Check("record", "failed", f"the file's {name} is not its transcript's")
+    return Check("record", "passed", "the file agrees with its transcript")
+
+
+def _check_own_verdicts(
+    transcript: UnverifiedTranscript, assessments: Mapping[str, Assessment], sheet: Sheet
+) -> Check:
+    name, owner = "own verdicts", show(sheet.owner)
+    recorded = {fold(key): value for key, value in assessments.items()}.get(fold(sheet.owner))
+    if recorded is None:
+        return Check(name, "failed", f"the transcript holds no verdict of {owner}")
+    own = sheet.assess(Options.parse([entry.option for entry in transcript.entries]))
+    pairs = zip(mask(own, "egalitarian"), mask(recorded, "egalitarian"), strict=True)
+    for index, (due, found) in enumerate(pairs):
+        if due != found:
+            return Check(name, "failed", f"entries[{index}] is not what the sheet of {owner} gives")
+    return Check(name, "passed", f"the verdicts of {owner} are what the sheet gives")
+
+
+def _check_red_lines(transcript: UnverifiedTranscript, sheet: Sheet | None) -> Check:
+    if sheet is None:
+        return Check("red lines", "skipped", "no sheet was given")
+    if transcript.result is None or transcript.result.decision is None:
+        return Check("red lines", "passed", "nothing was decided, so none is crossed")
+    if crossed := sheet.crossed(Options.parse([transcript.result.decision])[0]):
+        return Check("red lines", "failed", f"the decision crosses {'; '.join(crossed)}")
+    return Check("red lines", "passed", f"the decision keeps those of {show(sheet.owner)}")

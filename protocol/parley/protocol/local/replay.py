@@ -1,0 +1,133 @@
+"""Reading someone else's local transcript, and deciding it again.
+
+A wrong shape or type is an `InputError`: this is no transcript. A wrong value is a `CheckFailed`:
+this is a transcript, and it does not hold up.
+"""
+
+from collections.abc import Iterable, Mapping
+from functools import partial, reduce
+from hashlib import sha256
+from math import fsum
+from operator import add
+
+import msgspec
+from msgspec import UNSET, Struct, UnsetType
+
+from parley.protocol.choice.rules import Rule, max_min, pick_winner
+from parley.protocol.choice.sheets import Assessment
+from parley.protocol.choice.values import same_json, show
+from parley.protocol.choice.verdicts import RED_LINE, mask
+from parley.protocol.errors import CheckFailed, InputError
+from parley.protocol.limits import require_decidable
+from parley.protocol.local.transcript import REASONS, canonical
+
+
+class Verdict(Struct, frozen=True, forbid_unknown_fields=True, gc=False):
+    owner: str
+    acceptable: bool
+    score: float  # JavaScript writes 1.0 as 1, which this reads back as 1.0
+    reason: str
+    sig: str | None
+    pubkey_hex: str | None
+
+
+class Entry(Struct, frozen=True, forbid_unknown_fields=True):
+    option: object
+    verdicts: list[Verdict]
+
+
+class Result(Struct, frozen=True, forbid_unknown_fields=True):
+    status: str
+    decision: object
+    rule: Rule | UnsetType = UNSET
+
+
+class UnverifiedTranscript(Struct, frozen=True, forbid_unknown_fields=True):
+    entries: list[Entry]
+    result: Result | None
+
+    @property
+    def rule(self) -> Rule:
+        return "egalitarian" if not self.result or self.result.rule is UNSET else self.result.rule
+
+
+def parse_transcript(document: object) -> UnverifiedTranscript:
+    try:
+        transcript = msgspec.convert(document, UnverifiedTranscript)
+    except msgspec.ValidationError as error:
+        raise InputError(f"not a local transcript: {show_error(error)}") from None
+    if transcript.entries:
+        require_decidable(len(transcript.entries), len(transcript.entries[0].verdicts))
+    return transcript
+
+
+def show_error(error: Exception) -> str:
+    """The message of a library's error, which may quote anyone's text, made safe to print."""
+    return repr(str(error)[:200])[1:-1]
+
+
+def digest(transcript: UnverifiedTranscript) -> str:
+    try:
+        return sha256(canonical(msgspec.to_builtins(transcript)).encode()).hexdigest()
+    except UnicodeEncodeError:
+        raise InputError("not a local transcript: it holds a lone surrogate") from None
+    except RecursionError:
+        raise InputError("not a local transcript: it is nested too deeply") from None
+    except (TypeError, ValueError) as error:
+        raise InputError(f"not a local transcript: {show_error(error)}") from None
+
+
+def replay(
+    transcript: UnverifiedTranscript, expected_owners: Iterable[str] | None = None
+) -> Mapping[str, Assessment]:
+    """Check that the verdicts give the result, and return them by owner."""
+    assessments = _by_owner(transcript.entries)
+    if expected_owners is not None and sorted(expected_owners) != sorted(assessments):
+        raise CheckFailed("owners", f"the owners are {show(list(assessments))}, not those expected")
+    result, rule = transcript.result, transcript.rule
+    if result is None:
+        raise CheckFailed("rule", "the transcript has no result")
+
+    def announced(winner: int | None) -> bool:
+        if winner is None:
+            return result.status == "deadlock" and result.decision is None
+        option = transcript.entries[winner].option
+        return result.status == "agreed" and same_json(result.decision, option)
+
+    winner = pick_winner(rule, [mask(assessment, rule) for assessment in assessments.values()])
+    if announced(winner):
+        return assessments
+    if rule == "egalitarian" and any(map(announced, _float_winners(assessments.values()))):
+        return assessments
+    due = "a deadlock" if winner is None else f"the option of entries[{winner}]"
+    raise CheckFailed("rule", f"under {rule} the verdicts give {due}, which is not the result")
+
+
+def _by_owner(entries: list[Entry]) -> dict[str, Assessment]:
+    if not entries or not entries[0].verdicts:
+        raise CheckFailed("verdicts", "the transcript holds no verdicts to decide from")
+    rows: dict[str, list[Verdict]] = {verdict.owner: [] for verdict in entries[0].verdicts}
+    for index, entry in enumerate(entries):
+        if len(entry.verdicts) != len(rows) or {v.owner for v in entry.verdicts} != rows.keys():
+            raise CheckFailed("verdicts", f"entries[{index}] does not hold one verdict per owner")
+        for verdict in entry.verdicts:
+            if not 0 <= verdict.score <= 1 or verdict.reason != REASONS[verdict.acceptable]:
+                raise CheckFailed(
+                    "verdicts",
+                    f"entries[{index}]: the verdict of {show(verdict.owner)} has a score outside"
+                    " 0 to 1, or a reason that contradicts it",
+                )
+            rows[verdict.owner].append(verdict)
+    return {
+        owner: Assessment([v.acceptable for v in row], [v.score for v in row])
+        for owner, row in rows.items()
+    }
+
+
+def _float_winners(assessments: Iterable[Assessment]) -> list[int | None]:
+    """What parley-consensus picks. It adds raw floats, and Python 3.12 changed how they round."""
+    rows = [
+        [score if ok else RED_LINE for ok, score in zip(a.acceptable, a.scores, strict=True)]
+        for a in assessments
+    ]
+    return [max_min(rows, partial(reduce, add)), max_min(rows, fsum)]
