@@ -40,12 +40,18 @@ def show(value: object) -> str:
         return "a huge number"
 
 
-def suggestion(word: object, known: Iterable[str]) -> str:
-    """The end of a message about a misspelt `word`; empty when nothing in `known` is near."""
+def nearest(word: object, known: Iterable[str]) -> str | None:
+    """The word in `known` that `word` may be a misspelling of."""
     from difflib import get_close_matches
 
     near = get_close_matches(fold(word)[:60], known, n=1) if isinstance(word, str) else []
-    return f" (did you mean {show(near[0])}?)" if near else ""
+    return near[0] if near else None
+
+
+def suggestion(word: object, known: Iterable[str]) -> str:
+    """The end of a message about a misspelt `word`; empty when nothing in `known` is near."""
+    near = nearest(word, known)
+    return "" if near is None else f" (did you mean {show(near)}?)"
 
 
 def same_json(left: object, right: object) -> bool:
