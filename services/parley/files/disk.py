@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 
 from parley.protocol.errors import InputError, LimitError
@@ -32,12 +33,15 @@ def read_bytes(path: StrPath, limit: int = MAX_FILE_BYTES) -> bytes:
     return data
 
 
-def write_bytes(path: StrPath, data: bytes, *, mode: int = 0o600, replace: bool = True) -> None:
+def write_bytes(
+    path: StrPath, data: bytes | Iterable[bytes], *, mode: int = 0o600, replace: bool = True
+) -> None:
     """Write all of `data` or nothing. The default mode suits anything that holds verdicts."""
-    target = Path(path)
+    target, chunks = Path(path), [data] if isinstance(data, bytes) else data
     try:
         if replace and target.exists() and not target.is_file():
-            target.write_bytes(data)  # a pipe or a device cannot be renamed over
+            with target.open("wb") as file:  # a pipe or a device cannot be renamed over
+                file.writelines(chunks)
             return
         target = target.resolve()
         draft = target.with_name(f".{target.name}.{os.urandom(4).hex()}")
@@ -45,7 +49,7 @@ def write_bytes(path: StrPath, data: bytes, *, mode: int = 0o600, replace: bool 
             with os.fdopen(
                 os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb"
             ) as file:
-                file.write(data)
+                file.writelines(chunks)
                 file.flush()
                 os.fsync(file.fileno())
             (os.replace if replace else os.link)(draft, target)

@@ -1,0 +1,88 @@
+"""`parley decide`: one decision in this process, with no broker."""
+
+import sys
+from pathlib import Path
+
+import click
+
+from parley.cli import exits, shared, terminal
+from parley.files import load_spec
+from parley.files.disk import MAX_FILE_BYTES, write_bytes
+from parley.protocol.choice.rules import RULES
+from parley.protocol.errors import InputError
+from parley.protocol.limits import MIB
+from parley.protocol.local import ConsensusResult, decide_spec
+from parley.protocol.local.record import record_chunks
+
+
+@click.command("decide")
+@click.argument("spec_path", metavar="SPEC")
+@shared.options_option
+@click.option(
+    "--rule",
+    type=click.Choice(RULES, case_sensitive=False),
+    default="egalitarian",
+    show_default=True,
+    help="How to pick among the options that nobody red-lines.",
+)
+@shared.json_option
+@click.option(
+    "--out", type=shared.FILE, metavar="RECORD", help="Save a record that `parley verify` checks."
+)
+@click.pass_context
+def command(
+    context: click.Context,
+    spec_path: str,
+    options_path: str | None,
+    rule: str,
+    as_json: bool,
+    out: Path | None,
+) -> None:
+    """Decide in this process, from a SPEC that holds every party's sheet.
+
+    Whoever runs this sees every sheet, and nothing is signed. `-` reads standard input.
+    Exits 0 when agreed and 3 on a deadlock.
+    """
+    if out == Path("-"):
+        out, as_json = None, True
+    spec = load_spec(spec_path, options_path)
+    if out is not None:
+        _spare_inputs(out, spec_path, options_path)
+    result = decide_spec(spec, rule)
+    for warning in result.warnings:
+        terminal.warn(warning)
+    if out is not None:
+        _save(result, out)
+    if as_json:
+        _print_record(result)
+    else:
+        terminal.print_decision(
+            spec.title, spec.options, result.status, result.winner, result.verdicts
+        )
+        terminal.say()
+        terminal.say(f"Rule: {result.rule}")
+        terminal.say(f"Transcript SHA-256: {result.transcript.hash()}")
+    context.exit(exits.for_status(result.status))
+
+
+def _spare_inputs(out: Path, *inputs: str | None) -> None:
+    for path in inputs:
+        if path is not None and Path(path).resolve() == out.resolve():
+            raise InputError(f"--out would overwrite {path}, which this decision is read from")
+
+
+def _save(result: ConsensusResult, out: Path) -> None:
+    write_bytes(out, record_chunks(result))
+    if out.stat().st_size > MAX_FILE_BYTES:
+        terminal.warn(
+            f"{out} is past the {MAX_FILE_BYTES // MIB} MiB that `parley verify` reads;"
+            " to check it, decide again and compare the hash"
+        )
+
+
+def _print_record(result: ConsensusResult) -> None:
+    for chunk in record_chunks(result):
+        # What `printable` writes for an unsafe character is also its escape in JSON.
+        safe = chunk if chunk.isascii() else terminal.printable(chunk.decode()).encode()
+        sys.stdout.buffer.write(safe)
+    sys.stdout.buffer.flush()
