@@ -36,6 +36,11 @@ class Dated(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknow
     since: Instant | None = None
     until: Instant | None = None
 
+    def __post_init__(self) -> None:
+        # Such an entry would be in no roster, and so in no fingerprint, yet its key could sign.
+        if self.since and self.until and to_millis(self.since) >= to_millis(self.until):
+            raise ValueError("`until` must be later than `since`")
+
     def ended_by(self, time: int) -> bool:
         return self.until is not None and to_millis(self.until) <= time
 
@@ -74,7 +79,7 @@ class Group(Struct, frozen=True, dict=True, omit_defaults=True, forbid_unknown_f
     earlier: tuple[EarlierSettings, ...] = ()
 
     def at(self, time: int) -> "Roster":
-        period = bisect_right(self._changes, time)
+        period = bisect_right(self.changes, time)
         if period not in self._rosters:
             self._rosters[period] = Roster(self, time)
         return self._rosters[period]
@@ -95,7 +100,8 @@ class Group(Struct, frozen=True, dict=True, omit_defaults=True, forbid_unknown_f
         return entries
 
     @cached_property
-    def _changes(self) -> list[int]:
+    def changes(self) -> list[int]:
+        """Every moment at which an entry starts or ends, in order."""
         dated: list[Dated] = [*self.members, *self.topics]
         instants = [instant for entry in dated for instant in (entry.since, entry.until)]
         instants += [settings.until for settings in self.earlier]
@@ -201,7 +207,7 @@ def parse_group(document: object) -> Group:
         for key in msgspec.structs.astuple(member.keys):
             if holders.setdefault(key, member.name) != member.name:
                 raise InputError(f"{holders[key]!r} and {member.name!r} have the same key")
-    for time in (0, *group._changes):
+    for time in (0, *group.changes):
         Roster(group, time)
     return group
 
