@@ -1,0 +1,262 @@
+"""`parley group`: create and change this member's own copy of the group file."""
+
+import functools
+import os
+import re
+from collections.abc import Callable
+from datetime import datetime
+from pathlib import Path
+from typing import Any, get_args
+
+import click
+
+from parley import clock
+from parley.cli import group_view as view
+from parley.cli.shared import FILE, Duration, group_option, json_option
+from parley.cli.terminal import print_json, say
+from parley.files.cards import load_card
+from parley.files.membership import load_group, save_group
+from parley.protocol.choice.rules import RULES, Rule
+from parley.protocol.errors import CheckFailed, InputError
+from parley.protocol.wire import edits, revisions
+from parley.protocol.wire.cards import Card, card_fingerprint, clean_name
+from parley.protocol.wire.group import BallotMode, Group, Role
+from parley.protocol.wire.revisions import ROLES, Plan
+from parley.protocol.wire.times import to_millis
+
+_RULE = click.Choice(RULES, case_sensitive=False)
+_BALLOTS = click.Choice(get_args(BallotMode), case_sensitive=False)
+_MAX_NOTICE_DAYS = 366
+
+_role_option = click.option(
+    "--role",
+    "roles",
+    multiple=True,
+    required=True,
+    type=click.Choice(ROLES, case_sensitive=False),
+    help="Repeat it for several roles.",
+)
+_fingerprint_option = click.option(
+    "--fingerprint", metavar="DIGITS", help="Go ahead only if it has this fingerprint."
+)
+
+
+@click.group()
+def command() -> None:
+    """Create or change a group file.
+
+    Every member keeps its own copy. One member makes a change, and the others adopt its file.
+    """
+
+
+def _revising(edit: Callable[..., Plan]) -> Callable[..., None]:
+    """Turn an edit of the plan into a command that dates it, saves it and shows it."""
+
+    @group_option
+    @click.option(
+        "--from",
+        "start",
+        metavar="TIME",
+        help="When it takes effect: 2030-06-01T09:00Z, or a wait such as 2h.  [default: now]",
+    )
+    @functools.wraps(edit)
+    def run(group: Path, start: str | None, **values: Any) -> None:
+        old, now = load_group(group), clock.now()
+        plan = revisions.plan_from(old, now if start is None else _moment(start, now))
+        new = revisions.revise(old, edit(plan, **values), now)
+        if new != old:
+            save_group(group, new)
+        if not view.print_revision(old, new, now):
+            say("Nothing changed.")
+        view.print_fingerprint(new, now)
+
+    return run
+
+
+@command.command()
+@click.argument("name")
+@click.option("--rule", type=_RULE, default="egalitarian", show_default=True)
+@click.option("--ballots", type=_BALLOTS, default="sealed", show_default=True)
+@group_option
+def new(name: str, rule: Rule, ballots: BallotMode, group: Path) -> None:
+    """Start a group file with no members."""
+    name = clean_name(name, "the group's name")
+    if os.path.lexists(group):
+        raise InputError(f"{group} exists, and a group file is never overwritten")
+    draft = Group("parley-group/1", name, os.urandom(16).hex(), rule, ballots)
+    save_group(group, draft, replace=False)
+    say(f"Wrote {group}. Add each member with: parley group add CARD --role ROLE")
+
+
+@command.command()
+@click.argument("card")
+@_role_option
+@_fingerprint_option
+@click.option("--replace", metavar="NAME", help="Remove this member in the same step.")
+@_revising
+def add(
+    plan: Plan, card: str, roles: tuple[Role, ...], fingerprint: str | None, replace: str | None
+) -> Plan:
+    """Add a member from its public card."""
+    if replace is not None:
+        plan = edits.remove_member(plan, replace)
+    return edits.add_member(plan, _checked_card(card, fingerprint), roles)
+
+
+@command.command()
+@click.argument("name")
+@_revising
+def remove(plan: Plan, name: str) -> Plan:
+    """Remove a member, from topics too. What it signed before still verifies."""
+    return edits.remove_member(plan, name)
+
+
+@command.command()
+@click.argument("card")
+@_fingerprint_option
+@_revising
+def rotate(plan: Plan, card: str, fingerprint: str | None) -> Plan:
+    """Retire a member's key for the one on its new card."""
+    checked = _checked_card(card, fingerprint)
+    if (listed := edits.member_name(plan, checked.name)) != checked.name:
+        raise InputError(f"{card}: the card names {checked.name!r}, and the member is {listed!r}")
+    return edits.change_member(plan, checked.name, keys=checked.keys)
+
+
+@command.command()
+@click.argument("name")
+@_role_option
+@_revising
+def roles(plan: Plan, name: str, roles: tuple[Role, ...]) -> Plan:
+    """Give a member these roles, and no others."""
+    return edits.change_member(plan, name, roles=roles)
+
+
+@command.command("set")
+@click.option("--rule", type=_RULE)
+@click.option("--ballots", type=_BALLOTS)
+@click.option("--confirmations", metavar="N|all", help="How many auditors must confirm.")
+@_revising
+def set_(
+    plan: Plan, rule: Rule | None, ballots: BallotMode | None, confirmations: str | None
+) -> Plan:
+    """Change the rule, the ballot mode or the confirmations needed."""
+    given = {"rule": rule, "ballots": ballots}
+    settings: dict[str, object] = {name: value for name, value in given.items() if value}
+    if confirmations is not None:
+        if not re.fullmatch(r"all|[1-9][0-9]{0,3}", confirmations):
+            raise InputError(f"--confirmations is a count or `all`, got {confirmations!r}")
+        settings["confirmations"] = None if confirmations == "all" else int(confirmations)
+    if not settings:
+        raise click.UsageError("give --rule, --ballots or --confirmations")
+    return edits.change_settings(plan, settings)
+
+
+@command.command()
+@click.argument("name")
+@click.option("--owner", "owners", multiple=True, metavar="NAME", help="Repeat for each owner.")
+@click.option("--all-owners", is_flag=True, help="Every owner takes part, as in a new topic.")
+@click.option(
+    "--rule",
+    type=click.Choice([*RULES, "group"], case_sensitive=False),
+    help="`group` follows the group's rule, as a new topic does.",
+)
+@click.option("--remove", is_flag=True, help="Remove the topic.")
+@_revising
+def topic(
+    plan: Plan, name: str, owners: tuple[str, ...], all_owners: bool, rule: str | None, remove: bool
+) -> Plan:
+    """Give a topic its own owners or rule."""
+    if owners and all_owners:
+        raise click.UsageError("give --owner or --all-owners, not both")
+    fields: dict[str, object] = {}
+    if owners or all_owners:
+        fields["owners"] = tuple(edits.member_name(plan, owner) for owner in owners) or None
+    if rule:
+        fields["rule"] = None if rule == "group" else rule
+    if bool(fields) == remove:
+        raise click.UsageError("give either the topic's --owner and --rule, or --remove")
+    return edits.remove_topic(plan, name) if remove else edits.set_topic(plan, name, fields)
+
+
+@command.command()
+@click.option("--history", is_flag=True, help="List past changes too.")
+@json_option
+@group_option
+def show(history: bool, as_json: bool, group: Path) -> None:
+    """Show the members, settings, scheduled changes and fingerprint."""
+    own, now = load_group(group), clock.now()
+    if as_json:
+        print_json(view.group_document(own, now))
+        return
+    view.print_group(own, now)
+    if history:
+        view.print_history(own, now)
+    view.print_fingerprint(own, now)
+
+
+@command.command()
+@click.argument("file", type=FILE)
+@_fingerprint_option
+@group_option
+def adopt(file: Path, fingerprint: str | None, group: Path) -> None:
+    """Join a group, or take the changes in another member's FILE.
+
+    Shows what differs and asks first, unless --fingerprint is given. Your own copy's past is kept:
+    nothing is dated earlier than now.
+    """
+    offered, now = load_group(file), clock.now()
+    own = load_group(group) if group.exists() else None
+    adopted = revisions.adopt(own, offered, now)
+    if own is None:
+        view.print_group(adopted, now)
+    elif not view.print_revision(own, adopted, now):
+        say("Your copy says the same already.")
+    if adopted is offered:
+        view.print_history(adopted, now)
+    view.print_fingerprint(adopted, now)
+    if fingerprint is not None:
+        _require_fingerprint(str(file), revisions.group_fingerprint(adopted, now), fingerprint)
+    if adopted == own:
+        return
+    if fingerprint is None:
+        click.confirm("Do the other members read out this same fingerprint?", abort=True, err=True)
+    # The answer may have taken minutes, and those are part of the past by now.
+    own = load_group(group) if group.exists() else None
+    save_group(group, revisions.adopt(own, offered, clock.now()), replace=own is not None)
+    say(f"Wrote {group}.")
+
+
+def _checked_card(path: str, fingerprint: str | None) -> Card:
+    card = load_card(path)
+    if fingerprint is not None:
+        _require_fingerprint(path, card_fingerprint(card.name, card.keys), fingerprint)
+    return card
+
+
+def _require_fingerprint(path: str, actual: str, typed: str) -> None:
+    digits, expected = re.sub(r"[\s-]", "", typed), actual.replace(" ", "")
+    if not re.fullmatch(f"[0-9]{{{len(expected)}}}", digits):
+        raise InputError(f"--fingerprint takes all {len(expected)} digits, got {typed!r}")
+    if digits != expected:
+        detail = f"{path} has another fingerprint than the one you gave; nothing was changed"
+        raise CheckFailed("wrong_fingerprint", detail)
+
+
+def _moment(text: str, now: int) -> int:
+    try:
+        instant = datetime.fromisoformat(text.strip())
+    except ValueError:
+        try:
+            time = now + round(1000 * Duration().convert(text, None, None))
+        except click.BadParameter:
+            raise InputError(
+                f"--from is a time such as 2030-06-01T09:00Z or a wait such as 2h, got {text!r}"
+            ) from None
+    else:
+        if instant.tzinfo is None:
+            raise InputError(f"--from {text} needs a time and its offset, as in 2030-06-01T09:00Z")
+        time = to_millis(instant)
+    if time > now + _MAX_NOTICE_DAYS * 86_400_000:
+        raise InputError(f"--from is past the limit of {_MAX_NOTICE_DAYS} days ahead")
+    return time
