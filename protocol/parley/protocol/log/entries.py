@@ -1,0 +1,63 @@
+"""What a leaf holds: one message of the audit stream, exactly as the broker served it.
+
+Every message becomes a leaf, valid or not. Validity depends on the group file, and members whose
+files differ for a while must still build the same tree.
+"""
+
+import struct
+from hashlib import sha256
+from typing import Self
+
+from msgspec import Struct
+
+from parley.protocol.errors import CheckFailed
+from parley.protocol.wire.attestations import VerifiedAuditRecord, verify_audit_record
+from parley.protocol.wire.group import Group
+from parley.protocol.wire.messages import AuditRecord, Signed, decode
+from parley.protocol.wire.times import to_millis
+
+MAX_BODY_BYTES = 4096  # a real record has about 250
+
+_HEAD = struct.Struct(">Q32s64s")
+
+
+class Entry(Struct, frozen=True):
+    """Unverified."""
+
+    seq: int  # the broker's sequence number
+    id: str  # from the subject
+    signed: Signed
+
+    @classmethod
+    def of(cls, seq: int, id: str, data: bytes, signed: Signed | None) -> Self:
+        """A message with no signature gets zeros for one; an outsize body is kept as its hash."""
+        signed = signed or Signed(bytes(32), data, bytes(64))
+        if len(data) > MAX_BODY_BYTES:
+            signed = Signed(signed.key, sha256(data).digest(), signed.signature)
+        return cls(seq, id, signed)
+
+    @classmethod
+    def from_leaf(cls, leaf: bytes) -> Self:
+        id, newline, body = leaf[_HEAD.size :].partition(b"\n")
+        if not newline:
+            raise CheckFailed("malformed", "the leaf is no entry of an audit log")
+        seq, key, signature = _HEAD.unpack_from(leaf)
+        return cls(seq, id.decode(errors="replace"), Signed(key, body, signature))
+
+    @property
+    def leaf(self) -> bytes:
+        head = _HEAD.pack(self.seq, self.signed.key, self.signed.signature)
+        return head + self.id.encode(errors="replace") + b"\n" + self.signed.body
+
+    def verify(self, group: Group, stored_at: int | None = None) -> VerifiedAuditRecord:
+        """Offline there is no broker's time, so the record's own says if its key was retired."""
+        if stored_at is None:
+            claimed = decode(self.signed.body, AuditRecord, "the audit record", None, json=True)
+            stored_at = to_millis(claimed.time)
+        return verify_audit_record(group, self.id, self.signed, stored_at)
+
+    def record(self, group: Group, stored_at: int | None = None) -> VerifiedAuditRecord | None:
+        try:
+            return self.verify(group, stored_at)
+        except CheckFailed:
+            return None
