@@ -54,7 +54,7 @@ class UnverifiedTranscript(Struct, frozen=True, forbid_unknown_fields=True):
 def parse_transcript(document: object) -> UnverifiedTranscript:
     try:
         transcript = msgspec.convert(document, UnverifiedTranscript)
-    except msgspec.ValidationError as error:
+    except (msgspec.ValidationError, UnicodeEncodeError) as error:
         raise InputError(f"not a local transcript: {show_error(error)}") from None
     if transcript.entries:
         require_decidable(len(transcript.entries), len(transcript.entries[0].verdicts))

@@ -60,7 +60,7 @@ def save(finding: Finding) -> SavedReceipt:
 def parse_saved(document: object) -> SavedReceipt:
     try:
         return msgspec.convert(document, SavedReceipt)
-    except msgspec.ValidationError as error:
+    except (msgspec.ValidationError, UnicodeEncodeError) as error:
         raise InputError(f"not a Parley receipt: {error}") from None
 
 
