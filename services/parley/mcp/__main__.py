@@ -1,0 +1,3 @@
+from parley.mcp import main
+
+main()
