@@ -45,9 +45,11 @@ def decode(line: bytes) -> tuple[Incoming | None, InputError | None]:
 
 
 def encode(message: types.JSONRPCMessage) -> bytes:
-    document = message.model_dump(by_alias=True, exclude_unset=True)
-    text = json.dumps(document, ensure_ascii=False, separators=(",", ":"))
-    # An error may quote a lone surrogate, which strict hosts cannot read even when escaped.
+    try:
+        text = message.model_dump_json(by_alias=True, exclude_unset=True)
+    except ValueError:
+        # An error quotes a lone surrogate, which strict hosts cannot read even when escaped.
+        text = json.dumps(message.model_dump(by_alias=True, exclude_unset=True), ensure_ascii=False)
     return text.encode(errors="replace") + b"\n"
 
 

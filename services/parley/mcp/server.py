@@ -1,6 +1,5 @@
 """Tools, and the MCP server that lists and calls them."""
 
-import json
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
@@ -84,9 +83,11 @@ def build_server(tools: Sequence[Tool]) -> Server:
             result = await tool.run(arguments, context.session.report_progress)
         except ParleyError as error:
             return types.CallToolResult(content=[types.TextContent(text=str(error))], is_error=True)
-        document = msgspec.to_builtins(result)
-        text = types.TextContent(text=json.dumps(document, ensure_ascii=False))
-        return types.CallToolResult(content=[text], structured_content=document, is_error=False)
+        return types.CallToolResult(
+            content=[types.TextContent(text=msgspec.json.encode(result).decode())],
+            structured_content=msgspec.to_builtins(result),
+            is_error=False,
+        )
 
     return Server(
         "parley", version=version("parley-nats"), on_list_tools=list_tools, on_call_tool=call_tool
