@@ -55,12 +55,20 @@ def suggestion(word: object, known: Iterable[str]) -> str:
 
 
 def same_json(left: object, right: object) -> bool:
-    """JSON equality, in which 1 is 1.0 but not true."""
-    if isinstance(left, dict) and isinstance(right, dict):
-        return left.keys() == right.keys() and all(same_json(left[key], right[key]) for key in left)
-    if isinstance(left, list) and isinstance(right, list):
-        return len(left) == len(right) and all(map(same_json, left, right))
-    return left == right and isinstance(left, bool) == isinstance(right, bool)
+    """JSON equality, in which 1 is 1.0 but not true. Unchecked values may nest to any depth."""
+    pairs = [(left, right)]
+    for one, other in pairs:
+        if isinstance(one, dict) and isinstance(other, dict):
+            if one.keys() != other.keys():
+                return False
+            pairs += [(one[key], other[key]) for key in one]
+        elif isinstance(one, list) and isinstance(other, list):
+            if len(one) != len(other):
+                return False
+            pairs += zip(one, other, strict=True)
+        elif one != other or isinstance(one, bool) != isinstance(other, bool):
+            return False
+    return True
 
 
 def all_plain(values: Iterable[object]) -> bool:

@@ -15,7 +15,13 @@ from parley.protocol.choice.values import Json, fold, same_json, show
 from parley.protocol.choice.verdicts import mask
 from parley.protocol.errors import CheckFailed, InputError
 from parley.protocol.local.consensus import ConsensusResult
-from parley.protocol.local.replay import UnverifiedTranscript, digest, parse_transcript, replay
+from parley.protocol.local.replay import (
+    UnverifiedTranscript,
+    digest,
+    is_hash,
+    parse_transcript,
+    replay,
+)
 from parley.protocol.local.transcript import canonical
 
 FORMAT = "parley-local-record/1"
@@ -53,13 +59,13 @@ def verify_transcript(
 ) -> Verification:
     """Recompute the hash and replay the rule. A malformed transcript raises `InputError`."""
     parsed = parse_transcript(transcript)
-    recomputed = digest(parsed)
+    recomputed = digest(parsed, sha256)
     try:
         replay(parsed, expected_owners)
         replayed = True
     except CheckFailed:
         replayed = False
-    return Verification(_is_hash(sha256, recomputed), replayed, sha256, recomputed)
+    return Verification(is_hash(sha256, recomputed), replayed, sha256, recomputed)
 
 
 def verify_record(
@@ -71,7 +77,7 @@ def verify_record(
     if document.get("format", FORMAT) != FORMAT:
         raise InputError(f"unknown format {show(document['format'])} (expected {FORMAT})")
     transcript = parse_transcript(document.get("transcript", document))
-    recomputed = digest(transcript)
+    recomputed = digest(transcript, sha256 or document.get("transcript_sha256"))
     checks = [_check_hash(sha256, recomputed)]
     if "transcript" in document:
         checks.append(_check_summary(document, transcript, recomputed))
@@ -90,14 +96,10 @@ def verify_record(
     return checks
 
 
-def _is_hash(given: object, recomputed: str) -> bool:
-    return isinstance(given, str) and given.strip().lower() == recomputed
-
-
 def _check_hash(kept: str | None, recomputed: str) -> Check:
     if kept is None:
         return Check("hash", "skipped", f"no kept hash was given to compare with {recomputed}")
-    if _is_hash(kept, recomputed):
+    if is_hash(kept, recomputed):
         return Check("hash", "passed", "the transcript has the hash that was given")
     return Check("hash", "failed", f"the transcript has the hash {recomputed}, not the one given")
 
@@ -105,7 +107,7 @@ def _check_hash(kept: str | None, recomputed: str) -> Check:
 def _check_summary(
     document: Mapping[str, object], transcript: UnverifiedTranscript, recomputed: str
 ) -> Check:
-    if not _is_hash(document.get("transcript_sha256", recomputed), recomputed):
+    if not is_hash(document.get("transcript_sha256", recomputed), recomputed):
         return Check("record", "failed", "the file's transcript_sha256 is not its transcript's")
     for name in ("status", "decision"):
         if name in document and not same_json(

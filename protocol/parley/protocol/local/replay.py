@@ -9,6 +9,7 @@ from functools import partial, reduce
 from hashlib import sha256
 from math import fsum
 from operator import add
+from typing import Any
 
 import msgspec
 from msgspec import UNSET, Struct, UnsetType
@@ -55,26 +56,56 @@ def parse_transcript(document: object) -> UnverifiedTranscript:
     try:
         transcript = msgspec.convert(document, UnverifiedTranscript)
     except (msgspec.ValidationError, UnicodeEncodeError) as error:
-        raise InputError(f"not a local transcript: {show_error(error)}") from None
+        raise _malformed(error) from None
     if transcript.entries:
         require_decidable(len(transcript.entries), len(transcript.entries[0].verdicts))
     return transcript
 
 
-def show_error(error: Exception) -> str:
-    """The message of a library's error, which may quote anyone's text, made safe to print."""
-    return repr(str(error)[:200])[1:-1]
+def digest(transcript: UnverifiedTranscript, claimed: object = None) -> str:
+    """The transcript's hash.
 
-
-def digest(transcript: UnverifiedTranscript) -> str:
+    JavaScript writes a rating of 4.0 as 4. When reading it back as 4.0 gives the `claimed` hash,
+    this is the transcript that was hashed, since the two numbers are equal.
+    """
     try:
-        return sha256(canonical(msgspec.to_builtins(transcript)).encode()).hexdigest()
+        document = msgspec.to_builtins(transcript)
+        found = _hash(document)
+        if claimed is not None and not is_hash(claimed, found) and _restore_floats(document):
+            restored = _hash(document)
+            return restored if is_hash(claimed, restored) else found
+        return found
     except UnicodeEncodeError:
-        raise InputError("not a local transcript: it holds a lone surrogate") from None
+        raise _malformed("it holds a lone surrogate") from None
     except RecursionError:
-        raise InputError("not a local transcript: it is nested too deeply") from None
+        raise _malformed("it is nested too deeply") from None
     except (TypeError, ValueError) as error:
-        raise InputError(f"not a local transcript: {show_error(error)}") from None
+        raise _malformed(error) from None
+
+
+def is_hash(claimed: object, found: str) -> bool:
+    return isinstance(claimed, str) and claimed.strip().lower() == found
+
+
+def _hash(document: object) -> str:
+    return sha256(canonical(document).encode()).hexdigest()
+
+
+def _restore_floats(document: dict[str, Any]) -> bool:
+    """Make floats of the whole numbers of each attribute that has a float in some option."""
+    options = [entry["option"] for entry in document["entries"]]
+    options.append((document["result"] or {}).get("decision"))
+    cells = [(option, key) for option in options if isinstance(option, dict) for key in option]
+    fractional = {key for option, key in cells if type(option[key]) is float}
+    for option, key in cells:
+        if key in fractional and type(option[key]) is int and abs(option[key]) <= 2**53:
+            option[key] = float(option[key])
+    return bool(fractional)
+
+
+def _malformed(cause: object) -> InputError:
+    # A library's message may quote anyone's text; `repr` escapes its control characters.
+    return InputError(f"not a local transcript: {repr(str(cause)[:200])[1:-1]}")
 
 
 def replay(

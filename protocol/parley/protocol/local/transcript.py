@@ -5,11 +5,10 @@ in parley-consensus. `chunks` writes those same bytes without ever holding the w
 """
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from hashlib import sha256
-from itertools import islice
 
-from msgspec import to_builtins
+import msgspec
 
 from parley.protocol.choice.functions import PreferenceSheet
 from parley.protocol.choice.options import Option, Options
@@ -21,7 +20,7 @@ canonical = json.JSONEncoder(sort_keys=True, ensure_ascii=False).encode
 
 REASONS = {True: "ok", False: "red-line"}
 
-_VERDICTS_IN_A_CHUNK = 2_000
+_VERDICTS_IN_A_CHUNK = 10_000
 
 
 class Transcript:
@@ -42,7 +41,7 @@ class Transcript:
     def entries(self) -> list[Json]:
         return [
             {
-                "option": to_builtins(option),
+                "option": msgspec.to_builtins(option),
                 "verdicts": [
                     _verdict(owner, assessment.acceptable[index], assessment.scores[index])
                     for owner, assessment in self._assessments.items()
@@ -56,7 +55,8 @@ class Transcript:
         named: dict[str, Json] = {} if self._rule == "egalitarian" else {"rule": self._rule}
         if self._winner is None:
             return {"status": "deadlock", "decision": None, **named}
-        return {"status": "agreed", "decision": to_builtins(self._options[self._winner]), **named}
+        decision = msgspec.to_builtins(self._options[self._winner])
+        return {"status": "agreed", "decision": decision, **named}
 
     def to_dict(self) -> dict[str, Json]:
         """The whole record, as a fresh copy. For a large one, prefer `chunks`."""
@@ -71,17 +71,19 @@ class Transcript:
         return self._hash
 
     def chunks(self) -> Iterator[bytes]:
-        """The bytes that the hash covers, a few hundred kilobytes at a time."""
-        options = map(canonical, self._options)
-        verdicts = zip(*(_texts(*item) for item in self._assessments.items()), strict=True)
-        entries = (
-            f'{{"option": {option}, "verdicts": [{", ".join(texts)}]}}'
-            for option, texts in zip(options, verdicts, strict=True)
-        )
-        before = '{"entries": ['
-        while some := list(islice(entries, _VERDICTS_IN_A_CHUNK // len(self._assessments))):
-            yield (before + ", ".join(some)).encode()
-            before = ", "
+        """The bytes that the hash covers, a megabyte or two at a time."""
+        options, step = iter(self._options), _VERDICTS_IN_A_CHUNK // len(self._assessments)
+        for start in range(0, len(self._options), step):
+            part = slice(start, start + step)
+            verdicts = [
+                _texts(owner, assessment.acceptable[part], assessment.scores[part])
+                for owner, assessment in self._assessments.items()
+            ]
+            entries = [
+                f'{{"option": {canonical(next(options))}, "verdicts": [{", ".join(texts)}]}}'
+                for texts in zip(*verdicts, strict=True)
+            ]
+            yield ((", " if start else '{"entries": [') + ", ".join(entries)).encode()
         yield f'], "result": {canonical(self.result)}}}'.encode()
 
     @staticmethod
@@ -101,12 +103,18 @@ def _verdict(owner: str, acceptable: bool, score: float) -> dict[str, Json]:
     }
 
 
-def _texts(owner: str, assessment: Assessment) -> Iterator[str]:
-    """`canonical` of each of an owner's verdicts, several times faster than calling it."""
+def _texts(owner: str, acceptable: Sequence[bool], scores: Sequence[float]) -> list[str]:
+    """`canonical` of each of an owner's verdicts, many times faster than calling it."""
     name = f'"owner": {canonical(owner)}, "pubkey_hex": null'
     accepts = f'{{"acceptable": true, {name}, "reason": "ok", "score": '
     rejects = f'{{"acceptable": false, {name}, "reason": "red-line", "score": '
-    return (
-        f'{accepts if acceptable else rejects}{score!r}, "sig": null}}'
-        for acceptable, score in zip(assessment.acceptable, assessment.scores, strict=True)
-    )
+    return [
+        f'{accepts if ok else rejects}{score}, "sig": null}}'
+        for ok, score in zip(acceptable, _spell(scores), strict=True)
+    ]
+
+
+def _spell(scores: Sequence[float]) -> Iterable[str]:
+    """`repr` of each score. msgspec is faster, and in [0, 1] differs only below 0.0001."""
+    text = msgspec.json.encode(scores).decode()
+    return map(repr, scores) if "e" in text or "0.0000" in text else text[1:-1].split(",")
