@@ -1,0 +1,62 @@
+"""`parley report`: a receipt or a local record as one HTML page."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import click
+
+from parley.cli import exits, terminal
+from parley.cli.shared import FILE, group_option
+from parley.files import load_document
+from parley.files.disk import display_name, write_bytes
+from parley.files.membership import load_group
+from parley.protocol.errors import InputError
+from parley.protocol.wire.saved import FORMAT_FAMILY, parse_saved
+from parley.report.facts import Facts, Failure, receipt_facts, record_facts
+from parley.report.page import render
+
+
+@click.command()
+@click.argument("receipt")
+@click.option("--out", required=True, type=FILE, help="The page to write, or - to print it.")
+@click.option("--no-verdicts", is_flag=True, help="Leave out every score and red line.")
+@group_option
+@click.pass_context
+def command(
+    context: click.Context, receipt: str, out: Path, no_verdicts: bool, group: Path
+) -> None:
+    """Check RECEIPT, a signed receipt or a local record, and write it as one HTML page.
+
+    The page shows the verdicts that RECEIPT holds. Exits 1 if a check fails, and 5 if the outcome
+    is not confirmed; the page then says so.
+    """
+    if str(out) != "-" and out.resolve() in (Path(receipt).resolve(), group.resolve()):
+        raise InputError(f"--out would overwrite {out}, which the report is made from")
+    facts = _examine(receipt, group)
+    if no_verdicts and isinstance(facts, Facts):
+        facts = replace(facts, verdicts={})
+    page = render(facts).encode()
+    if str(out) == "-":
+        click.echo(page)
+    else:
+        write_bytes(out, page)
+        terminal.say(f"Wrote {out}.")
+
+    if isinstance(facts, Failure):
+        terminal.warn(f"a check failed, so the page shows no outcome: {facts.checks[0].detail}")
+        context.exit(exits.FAILED)
+    if facts.sealed and facts.verdicts:
+        terminal.warn("the page shows sealed verdicts; --no-verdicts makes one to pass around")
+    if facts.trust == "unconfirmed":
+        terminal.warn("the outcome is not confirmed; save the receipt again once it is")
+        context.exit(exits.UNCONFIRMED)
+
+
+def _examine(path: str, group_path: Path) -> Facts | Failure:
+    document = load_document(path)
+    signed = isinstance(document, dict) and str(document.get("format")).startswith(FORMAT_FAMILY)
+    group = load_group(group_path) if signed else None
+    try:
+        return receipt_facts(group, parse_saved(document)) if group else record_facts(document)
+    except InputError as error:
+        raise InputError(f"{display_name(path)}: {error}") from None

@@ -1,0 +1,18 @@
+"""A decision as one self-contained HTML page, for someone who was not there."""
+
+from parley.protocol.wire.group import Group
+from parley.protocol.wire.saved import SavedReceipt
+from parley.report.facts import receipt_facts, record_facts
+from parley.report.page import render
+
+__all__ = ["render_receipt", "render_record"]
+
+
+def render_receipt(group: Group, saved: SavedReceipt) -> str:
+    """Check a signed receipt against `group`. If it fails, the page says that and nothing else."""
+    return render(receipt_facts(group, saved))
+
+
+def render_record(document: object) -> str:
+    """The same for a local record, which is unsigned."""
+    return render(record_facts(document))

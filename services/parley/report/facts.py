@@ -1,0 +1,164 @@
+"""What a report may say. A file that fails a check gives a `Failure`, which holds none of its
+claims, so no page can show them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from parley.protocol.checks import Check
+from parley.protocol.choice.options import Options
+from parley.protocol.choice.rules import Rule
+from parley.protocol.choice.values import same_json
+from parley.protocol.choice.verdicts import mask
+from parley.protocol.local.record import verify_record
+from parley.protocol.local.replay import digest, parse_transcript, replay
+from parley.protocol.wire.findings import Finding
+from parley.protocol.wire.group import Group
+from parley.protocol.wire.messages import DECIDED
+from parley.protocol.wire.proposals import audience
+from parley.protocol.wire.saved import SavedReceipt, examine
+from parley.protocol.wire.times import to_instant
+
+Trust = Literal["replayed", "attested", "unaudited", "unconfirmed", "unsigned"]
+Sight = Literal["all", "own", "none"]
+
+
+class Viewer(NamedTuple):
+    role: str
+    names: Sequence[str]
+    outcome: Sight
+    verdicts: Sight
+    sheets: Sight
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class Failure:
+    checks: Sequence[Check]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Facts:
+    trust: Trust
+    title: str
+    status: str
+    checks: Sequence[Check]
+    viewers: Sequence[Viewer]
+    transcript_sha256: str
+    rule: Rule | None
+    options: Options | None  # None when the proposal was invalid
+    winner: int | None
+    owners: Sequence[str]
+    verdicts: Mapping[str, Sequence[int]]  # those in the file: every owner's, some or none
+    sealed: bool = False
+    missing: Sequence[str] = ()
+    reason: str | None = None
+    details: Mapping[str, str | None]
+
+
+def receipt_facts(group: Group, saved: SavedReceipt) -> Facts | Failure:
+    examination = examine(group, saved)
+    if (finding := examination.finding) is None:
+        return Failure(examination.checks)
+    asked, proposal = finding.receipt.proposal, finding.proposal
+    return Facts(
+        trust=_trust(finding),
+        title=finding.title or "A decision",
+        status=finding.status,
+        checks=examination.checks,
+        viewers=_viewers(finding),
+        transcript_sha256=finding.transcript_sha256,
+        rule=proposal.body.terms.rule if proposal else None,
+        options=finding.options,
+        winner=finding.winner,
+        owners=proposal.owners if proposal else (),
+        verdicts=finding.verdicts,
+        sealed=asked.roster.ballots == "sealed",
+        missing=finding.missing,
+        reason=finding.reason,
+        details={
+            "Group": group.name,
+            "Topic": proposal.body.topic if proposal else None,
+            "Proposed by": asked.proposer,
+            "Proposed": _spell(asked.time),
+            "Deadline": _spell(proposal.body.deadline) if proposal else None,
+            "Closed": _spell(finding.receipt.body.closed),
+            "Decision id": finding.id,
+            "Follows decision": proposal.body.after if proposal else None,
+        },
+    )
+
+
+def record_facts(document: object) -> Facts | Failure:
+    checks = verify_record(document)
+    if any(check.state == "failed" for check in checks):
+        return Failure([check for check in checks if check.state == "failed"])
+    assert isinstance(document, Mapping)
+    transcript = parse_transcript(document.get("transcript", document))
+    rule, result = transcript.rule, transcript.result
+    assert result is not None
+    verdicts = {owner: mask(said, rule) for owner, said in replay(transcript).items()}
+    options = Options.parse([entry.option for entry in transcript.entries])
+    matching = (
+        index
+        for index, option in enumerate(options)
+        if same_json(option, result.decision) and all(row[index] >= 0 for row in verdicts.values())
+    )
+    return Facts(
+        trust="unsigned",
+        title="A local decision",
+        status=result.status,
+        checks=checks,
+        viewers=[
+            Viewer("Whoever ran it", (), "all", "all", "all"),
+            Viewer("Whoever holds the record", (), "all", "all", "none"),
+        ],
+        transcript_sha256=digest(transcript),
+        rule=rule,
+        options=options,
+        winner=next(matching, None),
+        owners=list(verdicts),
+        verdicts=verdicts,
+        details={},
+    )
+
+
+def _trust(finding: Finding) -> Trust:
+    if not finding.confirmed:
+        return "unconfirmed"
+    if finding.receipt.verdicts:
+        return "replayed"
+    return "attested" if finding.attested else "unaudited"
+
+
+def _viewers(finding: Finding) -> list[Viewer]:
+    asked, proposal = finding.receipt.proposal, finding.proposal
+    roster, owners = asked.roster, proposal.owners if proposal else ()
+    # The verdicts of a decision that stopped go no further than the coordinator.
+    readers = proposal.body.terms.readers if proposal and finding.status in DECIDED else ()
+
+    def sight(name: str) -> Sight:
+        if name in readers or name in roster.coordinators:
+            return "all"
+        return "own" if name in owners else "none"
+
+    def viewers(role: str, names: Sequence[str]) -> list[Viewer]:
+        alike: dict[tuple[Sight, Sight], list[str]] = {}
+        for name in names:
+            alike.setdefault((sight(name), "own" if name in owners else "none"), []).append(name)
+        return [Viewer(role, who, "all", *seen) for seen, who in alike.items()]
+
+    others = sorted(roster.members.keys() - set(audience(asked)))
+    public = "the id, status, time and hash"
+    return [
+        *viewers("Proposer", [asked.proposer]),
+        *viewers("Owners", owners),
+        *viewers("Coordinator", roster.coordinators),
+        *viewers("Auditors" if len(roster.auditors) > 1 else "Auditor", roster.auditors),
+        *([Viewer("Other members", others, "none", "none", "none", public)] if others else []),
+        Viewer("Broker", (), "none", "none", "none", f"{public}, sizes and routing"),
+    ]
+
+
+def _spell(time: int) -> str:
+    return f"{to_instant(time):%Y-%m-%d %H:%M:%S} UTC"

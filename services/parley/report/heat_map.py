@@ -1,0 +1,95 @@
+"""Options by owners, cut to a size that a browser and a printer can take."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from heapq import nlargest
+from typing import NamedTuple
+
+from parley.protocol.choice.rules import SCALE
+from parley.report.labels import Label, Labels
+from parley.report.standings import Standings
+
+MAX_ROWS = 1_000
+MAX_CELLS = 30_000
+_FIRST_ROWS = 20
+_SHADES = 10
+
+
+class Cell(NamedTuple):
+    kind: str  # its style: a shade from s0 to s10, `red` or `accepts`
+    text: str
+
+
+class Row(NamedTuple):
+    number: int  # counted from 1, in the order proposed
+    label: Label
+    cells: list[Cell]
+    wins: bool
+    struck: bool
+
+
+@dataclass(frozen=True)
+class HeatMap:
+    owners: Sequence[str]
+    red_lines: Sequence[int]  # how many options each owner ruled out
+    first: list[Row]
+    rest: list[Row]
+    omitted: int
+
+
+def heat_map(
+    count: int,
+    labels: Labels,
+    verdicts: Mapping[str, Sequence[int]],
+    winner: int | None,
+    standings: Standings | None,
+) -> HeatMap:
+    """`standings` is None unless `verdicts` has every owner's."""
+    room = min(MAX_ROWS, MAX_CELLS // max(len(verdicts), 1))
+    if standings:
+        best, struck = standings.best(room), standings.nearest_struck(room)
+        first, shown = _mix(best, struck, _FIRST_ROWS), _mix(best, struck, room)
+    else:
+        order = nlargest(room, range(count), key=lambda option: option == winner)
+        first, shown = order[:_FIRST_ROWS], order
+
+    def row(option: int) -> Row:
+        given = [column[option] for column in verdicts.values()]
+        cells = _cells(option, given, standings)
+        struck = any(verdict < 0 for verdict in given)
+        return Row(option + 1, labels.label(option, 8, 48), cells, option == winner, struck)
+
+    return HeatMap(
+        owners=list(verdicts),
+        red_lines=[sum(verdict < 0 for verdict in column) for column in verdicts.values()],
+        first=[row(option) for option in first],
+        rest=[row(option) for option in shown if option not in first],
+        omitted=count - len(shown),
+    )
+
+
+def _mix(best: list[int], struck: list[int], room: int) -> list[int]:
+    """Mostly leaders, with a quarter of the room kept for options that were ruled out."""
+    leaders = best[: room - min(len(struck), room // 4)]
+    return leaders + struck[: room - len(leaders)]
+
+
+def _cells(option: int, given: Sequence[int], standings: Standings | None) -> list[Cell]:
+    if standings and option in standings.values:
+        values = standings.values[option]
+        return [_shaded(standings.share(value), standings.spell(value)) for value in values]
+    # These two rules measure an option against those that compete, which this one does not.
+    unmeasured = standings is not None and standings.rule in ("relative", "ranked")
+    return [_as_given(verdict, unmeasured) for verdict in given]
+
+
+def _as_given(verdict: int, unmeasured: bool) -> Cell:
+    if verdict < 0:
+        return Cell("red", "✕")
+    return (
+        Cell("accepts", "ok") if unmeasured else _shaded(verdict / SCALE, f"{verdict / SCALE:.2f}")
+    )
+
+
+def _shaded(share: float, text: str) -> Cell:
+    return Cell(f"s{round(share * _SHADES)}", text)

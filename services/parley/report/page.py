@@ -1,0 +1,60 @@
+"""Facts become HTML here. All text is escaped, and the page may load or run nothing."""
+
+import re
+from base64 import b64encode
+from functools import cache
+from hashlib import sha256
+from importlib.resources import files
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from parley.protocol.wire.messages import DECIDED
+from parley.report.facts import Facts, Failure
+from parley.report.heat_map import heat_map
+from parley.report.labels import Labels, listing
+from parley.report.reasons import RULE_IN_WORDS, reasons
+from parley.report.standings import Standings
+
+# What HTML cannot hold, and the marks that would reorder the words around a user's text.
+_UNSHOWABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def render(facts: Facts | Failure) -> str:
+    if isinstance(facts, Failure):
+        return _environment().get_template("failure.html").render(checks=facts.checks)
+    page: dict[str, object] = {"winner": None, "reasons": None, "map": None, "competing": None}
+    if facts.options is not None:
+        labels, standings = Labels(facts.options), None
+        if facts.rule and facts.status in DECIDED and len(facts.verdicts) == len(facts.owners):
+            standings = Standings(facts.rule, facts.verdicts, facts.winner)
+            page["reasons"] = list(reasons(standings, facts.verdicts, labels))
+            page["competing"] = len(standings.values)
+        if facts.winner is not None:
+            page["winner"] = labels.label(facts.winner, 40, 400)
+        page["map"] = heat_map(len(facts.options), labels, facts.verdicts, facts.winner, standings)
+    return _environment().get_template("decision.html").render(page, facts=facts)
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader("parley.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        finalize=_showable,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    style = files("parley.report").joinpath("templates/style.css").read_text(encoding="utf-8")
+    environment.globals.update(
+        style=Markup(style),
+        style_hash=b64encode(sha256(style.encode()).digest()).decode(),
+        rule_in_words=RULE_IN_WORDS,
+    )
+    environment.filters.update(listing=listing, count="{:,}".format)
+    return environment
+
+
+def _showable(value: object) -> object:
+    return _UNSHOWABLE.sub("\ufffd", value) if type(value) is str else value
