@@ -1,11 +1,91 @@
 """Which reader a file goes to. A reader is imported only when its format is met."""
 
-from parley.files.disk import StrPath, display_name
+import os
+import re
+from pathlib import PurePath
+
+from parley.files.disk import StrPath, display_name, read_bytes
 from parley.files.json_reader import parse_json
-from parley.files.text import read_text
+from parley.files.limits import MAX_TYPED_BYTES
+from parley.files.text import decode
+from parley.protocol.errors import InputError, LimitError
+from parley.protocol.limits import MIB
 
 SHEET_SUFFIXES = (".json", ".toml", ".yaml", ".yml")
 
+_FORMATS = {
+    ".json": "json",
+    ".toml": "toml",
+    ".yaml": "yaml",
+    ".yml": "yaml",
+    ".csv": "table",
+    ".tsv": "table",
+}
+_ZIP, _OLD_OFFICE = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+_KEY = "(?:options|grid|parties|owner|hard|utility)"
+# For standard input and other names. A wrong match ends in a syntax error, never in a misreading.
+_OPENINGS = {
+    "toml": rf"(?m)^(?:\[\[? *{_KEY} *[\].]|{_KEY} *=)",
+    "json": r'\A\s*(?:\{|\[\s*[\[\]{"]|\Z)',
+    "yaml": rf"(?m)^(?:{_KEY}:(?:\s|$)|- +(?:\{{|\w+: ))",
+}
+
 
 def load_document(path: StrPath) -> object:
-    return parse_json(read_text(path), display_name(path))
+    """Read JSON, TOML or YAML as plain values."""
+    return _load(path, tables=False)
+
+
+def load_document_or_table(path: StrPath) -> object:
+    """Also read a table, as a list of options. `book.xlsx#Name` picks a worksheet."""
+    if picked := re.fullmatch(r"(?i)(.+\.xls[xm])#([^/\\]+)", os.fspath(path)):
+        return _load(picked[1], tables=True, worksheet=picked[2])
+    return _load(path, tables=True)
+
+
+def _load(path: StrPath, *, tables: bool, worksheet: str | None = None) -> object:
+    data, place = read_bytes(path), display_name(path)
+    if data.startswith(_OLD_OFFICE):
+        raise InputError(
+            f"{place}: this is an old or password-protected Office file;"
+            " save it as .xlsx without a password, or as CSV"
+        )
+    if data.startswith(_ZIP):
+        _require_tables(tables, place)
+        from parley.files.tables.workbook import parse_workbook
+
+        return parse_workbook(data, place, worksheet)
+
+    text = decode(data, place)
+    if not text or text.isspace():
+        raise InputError(f"{place}: the file is empty")
+    form = _FORMATS.get(PurePath(path).suffix.lower()) or _recognise(text)
+    if form == "json":
+        return parse_json(text, place)
+    if form == "table":
+        _require_tables(tables, place)
+        from parley.files.tables.delimited import parse_delimited
+
+        return parse_delimited(text, place)
+    if len(data) > MAX_TYPED_BYTES:
+        raise LimitError(
+            f"{place}: past the limit of {MAX_TYPED_BYTES // MIB} MiB for {form.upper()};"
+            " use JSON, or put the options in a table"
+        )
+    if form == "toml":
+        from parley.files.toml_reader import parse_toml
+
+        return parse_toml(text, place)
+    from parley.files.yaml_reader import parse_yaml
+
+    return parse_yaml(text, place)
+
+
+def _recognise(text: str) -> str:
+    opening = text[:65_536]
+    return next((form for form, sign in _OPENINGS.items() if re.search(sign, opening)), "table")
+
+
+def _require_tables(allowed: bool, place: str) -> None:
+    if not allowed:
+        raise InputError(f"{place}: expected JSON, TOML or YAML; a table can hold only options")

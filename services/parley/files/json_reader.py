@@ -8,7 +8,7 @@ import json
 import math
 import re
 
-from parley.files.limits import MAX_NESTING, MAX_VALUES
+from parley.files.limits import MAX_NESTING, MAX_VALUES, TOO_DEEP
 from parley.files.text import quote
 from parley.protocol.errors import InputError, LimitError
 
@@ -19,6 +19,7 @@ _TOKEN = (
 _HINTS = {
     "/": "JSON has no comments",
     "#": "JSON has no comments",
+    "\xa0": "this is a non-breaking space; type a plain one",
     "]": "remove the comma before it",
     "}": "remove the comma before it",
 } | dict.fromkeys("'\u2018\u201c\u201d\u201e", 'text goes in straight double quotes (")')
@@ -85,7 +86,7 @@ def _first_fault(text: str) -> tuple[int, str]:
         elif token in "[{":
             open_keys.append(set())
             if len(open_keys) > MAX_NESTING:
-                return match.start(), f"nesting is past the limit of {MAX_NESTING} levels"
+                return match.start(), TOO_DEEP
         elif token in "]}":
             open_keys.pop()
         elif not string and not math.isfinite(float(token)):

@@ -1,12 +1,11 @@
 """Users' files as the core's types. Every error starts with the name of the file at fault."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import PurePath
 from typing import NamedTuple
 
 from parley.files.disk import STANDARD_INPUT, StrPath, display_name
-from parley.files.formats import load_document
+from parley.files.formats import load_document, load_document_or_table
+from parley.files.text import blaming
 from parley.protocol.choice.options import Options
 from parley.protocol.choice.sheets import Sheet, parse_sheet
 from parley.protocol.choice.spec import Spec, parse_spec
@@ -24,14 +23,14 @@ def load_spec(path: StrPath, options_path: StrPath | None = None) -> Spec:
         raise InputError("the spec and the options cannot both come from standard input")
     document = load_document(path)
     options = None if options_path is None else load_options(options_path).options
-    with _blaming(path):
+    with blaming(display_name(path)):
         return parse_spec(document, options)
 
 
 def load_sheet(path: StrPath) -> Sheet:
     """Read one party's sheet. Without `owner`, it is named after the file."""
     document = load_document(path)
-    with _blaming(path):
+    with blaming(display_name(path)):
         if isinstance(document, dict):
             if "parties" in document:
                 raise InputError(
@@ -44,8 +43,8 @@ def load_sheet(path: StrPath) -> Sheet:
 
 def load_options(path: StrPath) -> OptionsFile:
     """Read a title and options. Nothing else in the file is looked at or returned."""
-    document = load_document(path)
-    with _blaming(path):
+    document = load_document_or_table(path)
+    with blaming(display_name(path)):
         options = Options.parse(document)
         title = document.get("title") if isinstance(document, dict) else None
         if not isinstance(title, str | None):
@@ -55,11 +54,3 @@ def load_options(path: StrPath) -> OptionsFile:
 
 def _stem(path: StrPath) -> str:
     return "Untitled" if path == STANDARD_INPUT else PurePath(path).stem
-
-
-@contextmanager
-def _blaming(path: StrPath) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise type(error)(f"{display_name(path)}: {error}") from None

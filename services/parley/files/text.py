@@ -1,4 +1,12 @@
-"""Bytes become text here and nowhere else. Text is UTF-8, with or without a byte-order mark."""
+"""Bytes become text here and nowhere else. Text is UTF-8, or UTF-16 with a byte-order mark.
+
+An older code page is refused, since its bytes do not say which one it is.
+"""
+
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import date, datetime, time
 
 from parley.files.disk import StrPath, display_name, read_bytes
 from parley.protocol.errors import InputError
@@ -11,8 +19,9 @@ def read_text(path: StrPath) -> str:
 
 
 def decode(data: bytes, place: str) -> str:
+    encoding = "utf-16" if data.startswith((BOM_UTF16_LE, BOM_UTF16_BE)) else "utf-8-sig"
     try:
-        text = data.decode("utf-8-sig")
+        text = data.decode(encoding)
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise InputError(f"{place}, line {line}: {_SAVE_AS_UTF8}") from None
@@ -24,3 +33,19 @@ def decode(data: bytes, place: str) -> str:
 def quote(text: str) -> str:
     """A user's text as an error shows it: short, and with control characters escaped."""
     return repr(text if len(text) <= 40 else text[:39] + "…")
+
+
+def iso_text(moment: date | time) -> str:
+    """A format's own date or time as people write it in ISO: without seconds that are zero."""
+    if isinstance(moment, datetime | time) and not (moment.second or moment.microsecond):
+        return moment.isoformat(timespec="minutes")
+    return moment.isoformat()
+
+
+@contextmanager
+def blaming(place: str) -> Iterator[None]:
+    """Start every input error with `place`."""
+    try:
+        yield
+    except InputError as error:
+        raise type(error)(f"{place}: {error}") from None

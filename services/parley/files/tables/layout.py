@@ -1,0 +1,220 @@
+"""Finds the table among a file's rows: below any title, and without its totals and notes.
+
+A row is left out only on evidence that it is no option. A row that could be either is refused.
+"""
+
+import re
+from collections import Counter
+from itertools import pairwise
+from math import isclose
+from typing import NamedTuple
+
+from parley.files.tables.dates import read_moment
+from parley.files.tables.numbers import read_amount
+from parley.files.tables.rows import Cell, Row, as_text, cell_name, require_area
+from parley.files.text import quote
+from parley.protocol.choice.options import require_options
+from parley.protocol.choice.values import fold
+from parley.protocol.errors import InputError
+
+_TITLE_ROWS = 30  # how far down a header is looked for
+_MARKED = re.compile(r"(?i)(.*?) ?(?:\[ ?(text)? ?\])?")
+_TOTAL = re.compile(
+    r"(?i)(?:(?:grand |sub-? ?)?totals?|sum|summe|gesamt(?:summe)?|totale|totaal|suma|somme"
+    r"|average|avg|mean)(?: ?\(.*\))? ?:?"
+)
+_NOTE = re.compile(
+    r"(?i)[#*]+ |\*\w|// |(?:notes?|sources?|totals?) ?:|(?:generated|exported|printed) "
+    r"|end of |page \d|\(?\d+ (?:rows?|records?)\b"
+)
+
+
+class Heading(NamedTuple):
+    column: int
+    name: str
+    is_list: bool
+    is_text: bool
+
+
+class Table(NamedTuple):
+    headings: list[Heading]
+    rows: list[Row]  # none is shorter than the header
+
+
+def find_table(rows: list[Row]) -> Table:
+    if not rows:
+        raise InputError("there are no options: the table is empty")
+    start = _header_position(rows)
+    header = rows[start]
+    require_area(len(rows) - start, len(_trimmed(header)))
+    headings = _read_headings(header)
+    body = _without_notes(header, rows[start + 1 :])
+    _fit_to_header(header, body)
+    if not headings[0].is_text:
+        body = _without_totals(body)
+    _require_names(header, body)
+    require_options(len(body))
+    return Table(headings, body)
+
+
+def _is_value(cell: Cell) -> bool:
+    return bool(read_amount(cell) or read_moment(as_text(cell)))
+
+
+def _has_values(row: Row) -> bool:
+    return any(map(_is_value, row.filled))
+
+
+def _trimmed(row: Row) -> list[Cell]:
+    return row.cells[: max(at for at, cell in enumerate(row.cells) if cell != "") + 1]
+
+
+def _header_position(rows: list[Row]) -> int:
+    """The first row, unless it and the next ones look like a title above a later header."""
+    sample = rows[: _TITLE_ROWS * 3]
+    widths = [len(row.filled) for row in sample]
+    # The usual width is that of most cells, so that a short table outweighs a long title.
+    counts = Counter(widths)
+    usual = max(counts, key=lambda width: (counts[width] * width, width))
+    widest_above = 0
+    for position, row in enumerate(sample[:_TITLE_ROWS]):
+        below = sample[position + 1 : position + 2]
+        gap_above = position > 0 and row.number > sample[position - 1].number + 1
+        gap_below = bool(below) and below[0].number > row.number + 1
+        is_remark = _NOTE.match(as_text(row.filled[0])) and (widths[position] == 1 or gap_below)
+        if is_remark or (gap_below and _has_values(row) and not _has_values(below[0])):
+            continue
+        if widths[position] >= usual > 1 or (usual == 1 and not (gap_below and position == 0)):
+            clear = gap_above or any(map(_has_values, below))
+            if widest_above <= 1 or (clear and not _has_values(row)):
+                return position
+            break
+        widest_above = max(widest_above, widths[position])
+    return next((position for position, width in enumerate(widths) if width > 1), 0)
+
+
+def _read_headings(header: Row) -> list[Heading]:
+    headings: dict[str, Heading] = {}
+    for index, cell in enumerate(header.cells):
+        if cell == "":
+            continue
+        where, text = cell_name(header.number, index), " ".join(as_text(cell).split())
+        marked = _MARKED.fullmatch(text)
+        if _is_value(cell) or not marked or not marked[1]:
+            raise InputError(
+                f"{where}: expected a column's name, got {quote(text)};"
+                " the table needs a header row that names every column in words"
+            )
+        name, is_text = marked[1], bool(marked[2])
+        if fold(name) in headings:
+            other = cell_name(header.number, headings[fold(name)].column)
+            raise InputError(f"{where}: the column {quote(name)} is repeated from {other}")
+        headings[fold(name)] = Heading(index, name, name != text and not is_text, is_text)
+    return list(headings.values())
+
+
+def _without_notes(header: Row, rows: list[Row]) -> list[Row]:
+    """Leave out remarks, and the header where pasting or paging has repeated it."""
+    wide = len(header.filled) > 1
+    last_full = next((row.number for row in reversed(rows) if len(row.filled) > 1), 0)
+    spaced = all(row.number > above.number + 1 for above, row in pairwise(rows)) and len(rows) > 2
+    kept, in_footer = [], False
+    for above, row in pairwise([header, *rows]):
+        if row.cells == header.cells:
+            continue
+        if wide and len(row.cells) - row.cells.count("") == 1:
+            text, below_all = as_text(row.filled[0]), row.number > last_full
+            set_apart = row.number > above.number + 1 and not spaced
+            in_footer = in_footer or (below_all and set_apart and text.count(" ") >= 3)
+            if in_footer or _NOTE.match(text):
+                continue
+            if set_apart or len(row.cells) == 1:
+                raise InputError(
+                    f"row {row.number}: {quote(text)} could be an option or a remark;"
+                    ' fill in its other cells, or start it with "# "'
+                )
+        kept.append(row)
+    return kept
+
+
+def _fit_to_header(header: Row, rows: list[Row]) -> None:
+    width = len(header.cells)
+    uneven = len({len(row.cells) for row in rows}) > 1
+    needed = len(_trimmed(header))
+    for row in rows:
+        if len(row.cells) > width and (uneven or any(row.cells[width:])):
+            raise InputError(
+                f"row {row.number}: {len(row.cells)} cells, but the header in row {header.number}"
+                f" has {width}; name every column, and put quotes around a cell that holds the"
+                " separator"
+            )
+        if len(row.cells) < needed:
+            row.cells.extend([""] * (needed - len(row.cells)))
+
+
+def _require_names(header: Row, rows: list[Row]) -> None:
+    unnamed = [index for index, cell in enumerate(header.cells) if cell == ""]
+    if unnamed[:1] == [0] and _numbers_the_rows(rows):
+        del unnamed[0]
+    if not unnamed:
+        return
+    for row in rows:
+        for index in unnamed:
+            if index >= len(row.cells):
+                break
+            if row.cells[index] != "":
+                raise InputError(
+                    f"{cell_name(row.number, index)}: {quote(as_text(row.cells[index]))} is in a"
+                    f" column with no name; give it one in {cell_name(header.number, index)}"
+                )
+
+
+def _numbers_the_rows(rows: list[Row]) -> bool:
+    """Whether the first column is the index that pandas and R write."""
+    return any(
+        all(as_text(row.cells[0]) == str(number) for number, row in enumerate(rows, start))
+        for start in (0, 1)
+    )
+
+
+def _without_totals(rows: list[Row]) -> list[Row]:
+    if len(rows) > 1:
+        *above, last = rows
+        unlabelled = len(above) > 1 and _lacks_label(last, above)
+        if (_has_total_label(last) or unlabelled) and _adds_up(last, above):
+            rows = above
+    for row in rows:
+        if _has_total_label(row) and (row is rows[-1] or "total" in fold(as_text(row.filled[0]))):
+            raise InputError(
+                f"row {row.number}: {quote(as_text(row.filled[0]))} could be an option or a summary"
+                " of other rows; delete the row, or keep it by adding [text] to the first"
+                " column's name"
+            )
+    return rows
+
+
+def _has_total_label(row: Row) -> bool:
+    label = row.cells[0] or row.filled[0]
+    if not isinstance(label, str) or not _TOTAL.fullmatch(label):
+        return False
+    return len(row.filled) > 1 and all(map(read_amount, row.filled[1:]))
+
+
+def _lacks_label(row: Row, above: list[Row]) -> bool:
+    """Whether it holds only numbers, where the rows above have words too."""
+    return all(map(read_amount, row.filled)) and not any(
+        all(map(read_amount, other.filled)) for other in above
+    )
+
+
+def _adds_up(total: Row, above: list[Row]) -> bool:
+    for index, cell in enumerate(total.cells):
+        if not (claimed := read_amount(cell)):
+            continue
+        cells = (row.cells[index] for row in above if index < len(row.cells))
+        parts = [amount.readings for amount in map(read_amount, cells) if amount]
+        for mark, stated in claimed.readings.items():
+            found = sum(part.get(mark, 0) for part in parts)
+            if found and isclose(found, stated, abs_tol=0.011):
+                return True
+    return False
