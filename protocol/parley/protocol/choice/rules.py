@@ -4,7 +4,6 @@ Verdicts are whole numbers, negative for a red line, and every comparison is exa
 that nobody red-lines compete. The last tie-break is the earlier option.
 """
 
-from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from itertools import compress
 from math import prod
@@ -63,12 +62,9 @@ def stretch(values: Sequence[int], top: int) -> list[int]:
 
 def mid_ranks(values: Sequence[int]) -> list[int]:
     """Twice each value's rank from 0, so that the rank which ties share is whole too."""
-    counts = Counter(values)
-    ranks, below = {}, 0
-    for value in sorted(counts):
-        count = counts[value]
-        ranks[value] = 2 * below + count - 1
-        below += count
+    ranks: dict[int, int] = {}
+    for below, value in enumerate(sorted(values)):
+        ranks[value] = ranks[value] + 1 if value in ranks else 2 * below
     return [ranks[value] for value in values]
 
 
