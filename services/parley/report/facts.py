@@ -150,13 +150,14 @@ def _viewers(finding: Finding) -> list[Viewer]:
 
     others = sorted(roster.members.keys() - set(audience(asked)))
     public = "the id, status, time and hash"
+    routed = "the id, status, time, hash, sizes and routing"
     return [
         *viewers("Proposer", [asked.proposer]),
         *viewers("Owners", owners),
         *viewers("Coordinator", roster.coordinators),
         *viewers("Auditors" if len(roster.auditors) > 1 else "Auditor", roster.auditors),
         *([Viewer("Other members", others, "none", "none", "none", public)] if others else []),
-        Viewer("Broker", (), "none", "none", "none", f"{public}, sizes and routing"),
+        Viewer("Broker", (), "none", "none", "none", routed),
     ]
 
 
