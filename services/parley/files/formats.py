@@ -59,6 +59,8 @@ def _load(path: StrPath, *, tables: bool, worksheet: str | None = None) -> objec
     text = decode(data, place)
     if not text or text.isspace():
         raise InputError(f"{place}: the file is empty")
+    if text.startswith("```"):
+        raise InputError(f"{place}, line 1: remove the code fence (```) from around the text")
     form = _FORMATS.get(PurePath(path).suffix.lower()) or _recognise(text)
     if form == "json":
         return parse_json(text, place)
@@ -75,10 +77,18 @@ def _load(path: StrPath, *, tables: bool, worksheet: str | None = None) -> objec
     if form == "toml":
         from parley.files.toml_reader import parse_toml
 
-        return parse_toml(text, place)
+        return _without_strays(parse_toml(text, place), place, "write [[parties.{}]]")
     from parley.files.yaml_reader import parse_yaml
 
-    return parse_yaml(text, place)
+    return _without_strays(parse_yaml(text, place), place, "indent {} under one")
+
+
+def _without_strays(document: object, place: str, remedy: str) -> object:
+    """A spec ignores unknown top-level keys, so one slip here would erase a red line."""
+    for key in ("hard", "utility"):
+        if isinstance(document, dict) and "parties" in document and key in document:
+            raise InputError(f"{place}: {key!r} belongs to no party; {remedy.format(key)}")
+    return document
 
 
 def _recognise(text: str) -> str:

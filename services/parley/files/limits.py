@@ -5,6 +5,7 @@ from parley.protocol.limits import MAX_OPTIONS, MIB
 MAX_VALUES = 5_000_000  # values in a document, or cells in a table
 MAX_NESTING = 64
 MAX_TYPED_BYTES = 4 * MIB  # TOML and YAML, whose parsers are slow
+MAX_DOTTED_PARTS = 200_000  # in all of a TOML file's keys
 MAX_ALIASED_VALUES = 1_000_000  # what a YAML file's aliases may add to it
 
 MAX_COLUMNS = 1_000

@@ -26,7 +26,8 @@ def decode(data: bytes, place: str) -> str:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise InputError(f"{place}, line {line}: {_SAVE_AS_UTF8}") from None
     if "\0" in text:  # UTF-16 without a byte-order mark decodes, into nonsense
-        raise InputError(f"{place}: {_SAVE_AS_UTF8}")
+        line = text.count("\n", 0, text.index("\0")) + 1
+        raise InputError(f"{place}, line {line}: a NUL character, so {_SAVE_AS_UTF8}")
     return text
 
 

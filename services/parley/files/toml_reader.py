@@ -3,19 +3,22 @@
 import re
 import tomllib
 from datetime import date, time
+from itertools import islice
 
-from parley.files.limits import MAX_NESTING, TOO_DEEP
+from parley.files.limits import MAX_DOTTED_PARTS, MAX_NESTING, TOO_DEEP
 from parley.files.text import iso_text, quote
 from parley.protocol.errors import InputError, LimitError
 
-# tomllib takes quadratic time and memory over the parts of one dotted key.
-_LONG_KEY = re.compile(
-    rf"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){{{MAX_NESTING}}}"""
-)
+# tomllib takes quadratic time over the parts of one dotted key, and a kilobyte for each part.
+_PART = r"""\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+(?=[.=\]])"""
+_LONG_KEY = re.compile(f"(?:{_PART}){{{MAX_NESTING}}}")
 _REPEATS = ("Cannot overwrite", "Cannot declare", "Duplicate", "Cannot mutate", "Cannot redefine")
 
 
 def parse_toml(text: str, place: str) -> object:
+    parts = sum(1 for _ in islice(re.finditer(_PART, text), MAX_DOTTED_PARTS + 1))
+    if parts > MAX_DOTTED_PARTS:
+        raise LimitError(f"{place}: dotted keys are past the limit of {MAX_DOTTED_PARTS:,} parts")
     if _LONG_KEY.search(text):
         raise LimitError(f"{place}: {TOO_DEEP}")
     try:

@@ -47,6 +47,8 @@ def parse_yaml(text: str, place: str) -> object:
 
 
 def _explain(error: yaml.MarkedYAMLError, text: str) -> str:
+    if "nesting depth" in (error.problem or ""):  # the parser looks ahead, and has its own limit
+        return TOO_DEEP
     line = text.split("\n")[error.problem_mark.line :][:1] if error.problem_mark else []
     if line and (op := _BARE_OP.search(line[0])):
         return _quote_op(op[1])
@@ -148,9 +150,6 @@ class _Builder:
             key = self._key(event, parent)
             if key in own:
                 raise InputError(repeated_key(key))
-            if depth == 1 and key in ("hard", "utility") and "parties" in own:
-                # A spec ignores unknown top-level keys, so this slip would erase a red line.
-                raise InputError(f"{quote(key)} belongs to no party; indent it under one")
             own[key] = self._value(self._next(), depth, key)
             if own[key] is None and key[:1].isdigit():  # {cost: 1,250} has the key 250
                 raise InputError(f"{quote(key)} has no value; write numbers without commas")

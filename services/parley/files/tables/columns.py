@@ -23,7 +23,7 @@ Readings: TypeAlias = Mapping[str, Json]  # by convention
 _TRUE = ("true", "yes", "y", "wahr", "ja", "vrai", "oui", "verdadero", "sí", "vero", "waar")
 _FALSE = ("false", "no", "n", "falsch", "nein", "faux", "non", "falso", "onwaar", "nee")
 _BOOLEANS = dict.fromkeys(_TRUE, True) | dict.fromkeys(_FALSE, False)
-_FORMULA_ERROR = re.compile(
+FORMULA_ERROR = re.compile(
     r"#(?:N/A|NV|(?:DIV/0|REF|VALUE|NUM|NULL|SPILL|CALC|ERROR|WERT|BEZUG|ZAHL|VALEUR)!|NAME\?|##+)"
     r"|Err:\d{3}"
 )
@@ -31,6 +31,11 @@ _FORMULA_ERROR = re.compile(
 _CODE = re.compile(r"""0[0-9]+|\+[0-9]{8,}|[0-9]{16,}|'[0-9]+|=".*\"""")
 _LETTERED_CODE = re.compile(r"[A-Za-z]+[-_/]?[0-9][\w-]*")
 _PROTECTED = re.compile(r"""'([0-9]+)|="(.*)\"""")  # how exports stop Excel from eating zeros
+_DATE_NAME = re.compile(
+    r"(?i)(?<!per.)(?<![a-z])"
+    r"(?:date|datum|day|deadline|due|start|end|when|arrival|departure)$"
+    r"|^date(?![a-z])"
+)
 _KEEP_TEXT = "or add [text] to the column's name to keep it all as text"
 
 
@@ -57,7 +62,7 @@ class _Column:
 
         distinct = [cell for cell in dict.fromkeys(self.cells) if cell != ""]
         texts = [cell for cell in distinct if isinstance(cell, str)]
-        if broken := next(filter(_FORMULA_ERROR.fullmatch, texts), None):
+        if broken := next(filter(FORMULA_ERROR.fullmatch, texts), None):
             raise self._refusal(broken, "is a spreadsheet's error; correct or clear the cell")
         if heading.is_list:
             self._read_lists(distinct)
@@ -77,8 +82,8 @@ class _Column:
         for cell, readings in self._readings.items():
             value, *others = (readings[convention] for convention in conventions)
             if any(other != value for other in others):
-                choices = " or ".join(sorted({str(readings[each]) for each in conventions}))
-                cause = f"could be {choices}, and no other cell shows which; write the one you mean"
+                choices = " or ".join(sorted({_unmistakably(readings[c]) for c in conventions}))
+                cause = f"has more than one reading, and no other cell shows which; write {choices}"
                 raise self._refusal(cell, cause)
             self._values[cell] = value
         return self._values
@@ -112,6 +117,9 @@ class _Column:
                 self._refuse_if_mixed(cells, amounts, "a number")
             return False
         self._require_one_unit(amounts)
+        if _DATE_NAME.search(self._heading.name) and all(map(_is_day_count, amounts.values())):
+            cause = "may be a spreadsheet's count of days; format the column as dates, or rename it"
+            raise self._refusal(cells[0], cause)
         self._narrow({POINT, COMMA}, {cell: amount.readings for cell, amount in amounts.items()})
         return True
 
@@ -180,6 +188,16 @@ class _Column:
     def _refusal(self, cell: Cell, cause: str) -> InputError:
         where = f"{self._name(cell)} (column {quote(self._heading.name)})"
         return InputError(f"{where}: {quote(as_text(cell))} {cause}")
+
+
+def _is_day_count(amount: Amount) -> bool:
+    """Whether it is a date from 2000 to 2049 that has lost its format."""
+    return not amount.unit and any(36_526 <= days < 54_789 for days in amount.readings.values())
+
+
+def _unmistakably(value: Json) -> str:
+    text = str(value)
+    return text + "0" if re.search(r"\.\d{3}$", text) else text
 
 
 def _unprotected(text: str) -> str:

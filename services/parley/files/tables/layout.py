@@ -13,9 +13,9 @@ from parley.files.tables.dates import read_moment
 from parley.files.tables.numbers import read_amount
 from parley.files.tables.rows import Cell, Row, as_text, cell_name, require_area
 from parley.files.text import quote
-from parley.protocol.choice.options import require_options
 from parley.protocol.choice.values import fold
 from parley.protocol.errors import InputError
+from parley.protocol.limits import MAX_OPTIONS, require_within
 
 _TITLE_ROWS = 30  # how far down a header is looked for
 _MARKED = re.compile(r"(?i)(.*?) ?(?:\[ ?(text)? ?\])?")
@@ -53,7 +53,9 @@ def find_table(rows: list[Row]) -> Table:
     if not headings[0].is_text:
         body = _without_totals(body)
     _require_names(header, body)
-    require_options(len(body))
+    if not body:
+        raise InputError(f"there are no options below the header in row {header.number}")
+    require_within(len(body), MAX_OPTIONS, "options")
     return Table(headings, body)
 
 
@@ -69,28 +71,57 @@ def _trimmed(row: Row) -> list[Cell]:
     return row.cells[: max(at for at, cell in enumerate(row.cells) if cell != "") + 1]
 
 
+def _is_spaced(rows: list[Row]) -> bool:
+    """Whether an empty row follows every row, so that none sets anything apart."""
+    return all(row.number > above.number + 1 for above, row in pairwise(rows))
+
+
 def _header_position(rows: list[Row]) -> int:
-    """The first row, unless it and the next ones look like a title above a later header."""
+    """The first row as wide as the table, if what stands above it looks like a title."""
     sample = rows[: _TITLE_ROWS * 3]
+    start = 0
+    while start < min(_TITLE_ROWS, len(sample) - 1) and _is_preamble(*sample[start : start + 2]):
+        start += 1
     widths = [len(row.filled) for row in sample]
     # The usual width is that of most cells, so that a short table outweighs a long title.
-    counts = Counter(widths)
+    counts = Counter(widths[start:])
     usual = max(counts, key=lambda width: (counts[width] * width, width))
-    widest_above = 0
-    for position, row in enumerate(sample[:_TITLE_ROWS]):
-        below = sample[position + 1 : position + 2]
-        gap_above = position > 0 and row.number > sample[position - 1].number + 1
-        gap_below = bool(below) and below[0].number > row.number + 1
-        is_remark = _NOTE.match(as_text(row.filled[0])) and (widths[position] == 1 or gap_below)
-        if is_remark or (gap_below and _has_values(row) and not _has_values(below[0])):
-            continue
-        if widths[position] >= usual > 1 or (usual == 1 and not (gap_below and position == 0)):
-            clear = gap_above or any(map(_has_values, below))
-            if widest_above <= 1 or (clear and not _has_values(row)):
-                return position
-            break
-        widest_above = max(widest_above, widths[position])
-    return next((position for position, width in enumerate(widths) if width > 1), 0)
+    if max(counts) == 1:
+        _require_no_title(sample[start:])
+    position = next(at for at in range(start, len(sample)) if widths[at] >= usual)
+    if position == start:
+        return start
+    above, row = sample[position - 1 : position + 1]
+    over_values = not _has_values(row) and any(map(_has_values, sample[position + 1 :][:3]))
+    if over_values or (row.number > above.number + 1 and not _is_spaced(sample)):
+        return position
+    # With no such sign, only a plain title is passed over: anything else may be the header.
+    left = row.cells.index(row.filled[0])
+    others = (
+        at
+        for at in range(start, position)
+        if sample[at].cells[left : left + 1] != sample[at].filled
+    )
+    return next(others, position)
+
+
+def _is_preamble(row: Row, below: Row) -> bool:
+    """Whether it is a comment, or one of an export's details such as `Date:, 2027-03-16`."""
+    first, *others = map(as_text, row.filled)
+    if _NOTE.match(first) and not others:
+        return True
+    if first.endswith(":") and len(others) == 1 and not others[0].endswith(":"):
+        return True
+    return bool(_NOTE.match(first)) and row.number + 1 < below.number and not _has_values(below)
+
+
+def _require_no_title(rows: list[Row]) -> None:
+    """Above a single column of words, a title looks just like the header."""
+    if rows[2:] and _is_spaced(rows[:2]) and not _is_spaced(rows) and not _has_values(rows[1]):
+        raise InputError(
+            f"row {rows[0].number}: {quote(as_text(rows[0].filled[0]))} could be a title or the"
+            ' header; remove the empty row below it, or start a title with "# "'
+        )
 
 
 def _read_headings(header: Row) -> list[Heading]:
@@ -117,7 +148,7 @@ def _without_notes(header: Row, rows: list[Row]) -> list[Row]:
     """Leave out remarks, and the header where pasting or paging has repeated it."""
     wide = len(header.filled) > 1
     last_full = next((row.number for row in reversed(rows) if len(row.filled) > 1), 0)
-    spaced = all(row.number > above.number + 1 for above, row in pairwise(rows)) and len(rows) > 2
+    spaced = len(rows) > 2 and _is_spaced([header, *rows])
     kept, in_footer = [], False
     for above, row in pairwise([header, *rows]):
         if row.cells == header.cells:

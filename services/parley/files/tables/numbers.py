@@ -34,6 +34,7 @@ def _digits(mark: str, separators: str) -> re.Pattern[str]:
 
 _DIGITS = {POINT: _digits(POINT, ",'\u2019 "), COMMA: _digits(COMMA, ".'\u2019 ")}
 _UNGROUP = str.maketrans("", "", ".,'\u2019 ")
+_NARROW = {wide: wide - 0xFEE0 for wide in range(0xFF01, 0xFF5F)}  # full-width forms of ASCII
 _LONGEST = 80
 
 
@@ -49,6 +50,7 @@ def read_amount(cell: Cell) -> Amount | None:
         return None
     if cell.isascii() and cell.isdigit() and cell[0] != "0":
         return _either_way(int(cell))
+    cell = cell.translate(_NARROW)
     bracketed = _BRACKETED.fullmatch(cell)
     match = _AMOUNT.fullmatch(f"-{bracketed[1] or ''}{bracketed[2]}" if bracketed else cell)
     if match is None:

@@ -11,7 +11,7 @@ from zipfile import BadZipFile
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, CellError
 
 from parley.files.limits import MAX_VALUES
-from parley.files.tables.columns import read_options
+from parley.files.tables.columns import FORMULA_ERROR, read_options
 from parley.files.tables.layout import find_table
 from parley.files.tables.package import Package
 from parley.files.tables.rows import Cell, Row, as_text, require_rows, tidy
@@ -25,6 +25,7 @@ from parley.protocol.limits import require_within
 DEFAULT_WORKSHEET = "options"
 
 _HAS_VALUE = re.compile(rb"<(?:\w+:)?(?:v|is)[\s>]")
+_NOTES = re.compile(r"notes?|read ?me|about|info|instructions|cover|legend|help")
 _DAMAGE = (
     *(BadZipFile, zlib.error, EOFError, RuntimeError),  # the last is an encrypted zip's
     *(ParseError, ExpatError, CalamineError, LookupError, ValueError, OverflowError),
@@ -58,6 +59,7 @@ def _choose(package: Package, wanted: str | None) -> tuple[str, str]:
     listed = ", ".join(map(quote, names[:10]))
     if wanted:
         raise InputError(f"no visible worksheet is named {quote(wanted)}; there are {listed}")
+    names = [name for name in names if not _NOTES.fullmatch(fold(name))] or names
     if len(names) > 1:
         raise InputError(
             f"the options could be in any of the worksheets {listed};"
@@ -109,7 +111,9 @@ def _cell(value: object, among_times: bool) -> Cell:
     if isinstance(value, date | time):
         # The reader gives midnight as a bare date, which would not compare with a time.
         return iso_text(value) + ("T00:00" if among_times and type(value) is date else "")
-    return "#ERROR!" if isinstance(value, CellError) else ""
+    if isinstance(value, CellError):
+        return value.value if FORMULA_ERROR.fullmatch(value.value) else "#ERROR!"
+    return ""
 
 
 def _fill_merged(grid: list[list[Cell]], sheet: CalamineSheet) -> None:
