@@ -1,5 +1,9 @@
 """Where the table is in a file, and which rows are options."""
 
+import json
+import re
+from pathlib import Path
+
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
@@ -101,6 +105,9 @@ def test_no_option_is_lost(read, text, options):
         ("a,b,c\nx,1,250,\ny,900,\n", "row 2: 4 cells"),
         (CLEAN.replace("garden", '"garden'), "row 3: a quote is not closed"),
         (CLEAN + "Total,5,\n", "row 5: 'Total' could be an option or a summary"),
+        (CLEAN + "Total,1800.5,EUR\n", "row 5: 'Total' could be an option or a summary"),
+        (CLEAN + "Total for May,1800.5,\n", "row 5: 'Total for May' could be an option"),
+        (CLEAN + "Total,,\n", "row 5: 'Total' could be an option or a summary"),
         (CLEAN + "Average,600,\n", "row 5: 'Average' could be an option or a summary"),
         (CLEAN.replace("diner", "Subtotal,1500.5,\ndiner"), "row 4: 'Subtotal'"),
         (CLEAN.replace("diner", "\nIndoors,,\ndiner"), "row 5: 'Indoors' could be an option or"),
@@ -126,3 +133,9 @@ def test_any_text_gives_options_or_an_input_error(read, text):
         assert "options.csv" in str(error)
     else:
         assert len({tuple(option) for option in options}) == 1
+
+
+def test_the_manuals_example(read):
+    manual = (Path(__file__).parents[2] / "docs/files.md").read_text(encoding="utf-8")
+    table, options = re.search(r"(?s)```csv\n(.*?)```\s*```json\n(.*?)```", manual).groups()
+    assert read(table) == json.loads(options)

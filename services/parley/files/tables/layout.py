@@ -6,12 +6,12 @@ A row is left out only on evidence that it is no option. A row that could be eit
 import re
 from collections import Counter
 from itertools import pairwise
-from math import isclose
 from typing import NamedTuple
 
 from parley.files.tables.dates import read_moment
 from parley.files.tables.numbers import read_amount
 from parley.files.tables.rows import Cell, Row, as_text, cell_name, require_area
+from parley.files.tables.totals import without_totals
 from parley.files.text import quote
 from parley.protocol.choice.values import fold
 from parley.protocol.errors import InputError
@@ -19,10 +19,6 @@ from parley.protocol.limits import MAX_OPTIONS, require_within
 
 _TITLE_ROWS = 30  # how far down a header is looked for
 _MARKED = re.compile(r"(?i)(.*?) ?(?:\[ ?(text)? ?\])?")
-_TOTAL = re.compile(
-    r"(?i)(?:(?:grand |sub-? ?)?totals?|sum|summe|gesamt(?:summe)?|totale|totaal|suma|somme"
-    r"|average|avg|mean)(?: ?\(.*\))? ?:?"
-)
 _NOTE = re.compile(
     r"(?i)[#*]+ |\*\w|// |(?:notes?|sources?|totals?) ?:|(?:generated|exported|printed) "
     r"|end of |page \d|\(?\d+ (?:rows?|records?)\b"
@@ -51,7 +47,7 @@ def find_table(rows: list[Row]) -> Table:
     body = _without_notes(header, rows[start + 1 :])
     _fit_to_header(header, body)
     if not headings[0].is_text:
-        body = _without_totals(body)
+        body = without_totals(body)
     _require_names(header, body)
     if not body:
         raise InputError(f"there are no options below the header in row {header.number}")
@@ -206,46 +202,3 @@ def _numbers_the_rows(rows: list[Row]) -> bool:
         all(as_text(row.cells[0]) == str(number) for number, row in enumerate(rows, start))
         for start in (0, 1)
     )
-
-
-def _without_totals(rows: list[Row]) -> list[Row]:
-    if len(rows) > 1:
-        *above, last = rows
-        unlabelled = len(above) > 1 and _lacks_label(last, above)
-        if (_has_total_label(last) or unlabelled) and _adds_up(last, above):
-            rows = above
-    for row in rows:
-        if _has_total_label(row) and (row is rows[-1] or "total" in fold(as_text(row.filled[0]))):
-            raise InputError(
-                f"row {row.number}: {quote(as_text(row.filled[0]))} could be an option or a summary"
-                " of other rows; delete the row, or keep it by adding [text] to the first"
-                " column's name"
-            )
-    return rows
-
-
-def _has_total_label(row: Row) -> bool:
-    label = row.cells[0] or row.filled[0]
-    if not isinstance(label, str) or not _TOTAL.fullmatch(label):
-        return False
-    return len(row.filled) > 1 and all(map(read_amount, row.filled[1:]))
-
-
-def _lacks_label(row: Row, above: list[Row]) -> bool:
-    """Whether it holds only numbers, where the rows above have words too."""
-    return all(map(read_amount, row.filled)) and not any(
-        all(map(read_amount, other.filled)) for other in above
-    )
-
-
-def _adds_up(total: Row, above: list[Row]) -> bool:
-    for index, cell in enumerate(total.cells):
-        if not (claimed := read_amount(cell)):
-            continue
-        cells = (row.cells[index] for row in above if index < len(row.cells))
-        parts = [amount.readings for amount in map(read_amount, cells) if amount]
-        for mark, stated in claimed.readings.items():
-            found = sum(part.get(mark, 0) for part in parts)
-            if found and isclose(found, stated, abs_tol=0.011):
-                return True
-    return False
