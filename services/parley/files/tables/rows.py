@@ -1,6 +1,7 @@
 """What both readers produce, and how a message names a cell."""
 
 from typing import NamedTuple, TypeAlias
+from unicodedata import normalize
 
 from parley.files.limits import MAX_COLUMNS, MAX_ROWS, MAX_VALUES
 from parley.protocol.errors import LimitError
@@ -29,6 +30,7 @@ class Row(NamedTuple):
 
 def tidy(text: str) -> str:
     """Trim text, and make every run of spaces one plain space. Line breaks stay."""
+    text = normalize("NFC", text)  # macOS saves an accent as a character of its own
     if text.isprintable():
         return " ".join(text.split())
     lines = text.translate(_INVISIBLE).strip().splitlines()
