@@ -43,7 +43,7 @@ class Table:
         """One honest decision, confirmed by every auditor, as one member finds it."""
         proposal = self.propose(options, **question)
         tally, coordinator, now = self.tally(proposal, verdicts), self["coordinator"], clock.now()
-        signed = list(tally.ballots.values())
+        signed = tally.counted()
         receipt = receipts.make_receipt(coordinator, proposal, signed, tally.outcome(), now)
         data = receipts.seal_receipt(coordinator, proposal, receipt, tally.openings, self.random)
         seat = self[seen_by]

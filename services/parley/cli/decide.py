@@ -7,9 +7,7 @@ import click
 
 from parley.cli import exits, shared, terminal
 from parley.files import load_spec
-from parley.files.disk import MAX_FILE_BYTES, write_bytes
-from parley.protocol.choice.rules import RULES
-from parley.protocol.errors import InputError
+from parley.files.disk import MAX_FILE_BYTES, require_writable, write_bytes
 from parley.protocol.limits import MIB
 from parley.protocol.local import ConsensusResult, decide_spec
 from parley.protocol.local.record import record_chunks
@@ -18,13 +16,7 @@ from parley.protocol.local.record import record_chunks
 @click.command("decide")
 @click.argument("spec_path", metavar="SPEC")
 @shared.options_option
-@click.option(
-    "--rule",
-    type=click.Choice(RULES, case_sensitive=False),
-    default="egalitarian",
-    show_default=True,
-    help="How to pick among the options that nobody red-lines.",
-)
+@shared.rule_option
 @shared.json_option
 @click.option(
     "--out", type=shared.FILE, metavar="RECORD", help="Save a record that `parley verify` checks."
@@ -47,7 +39,7 @@ def command(
         out, as_json = None, True
     spec = load_spec(spec_path, options_path)
     if out is not None:
-        _spare_inputs(out, spec_path, options_path)
+        require_writable(out, inputs=(spec_path, options_path))
     result = decide_spec(spec, rule)
     for warning in result.warnings:
         terminal.warn(warning)
@@ -63,12 +55,6 @@ def command(
         terminal.say(f"Rule: {result.rule}")
         terminal.say(f"Transcript SHA-256: {result.transcript.hash()}")
     context.exit(exits.for_status(result.status))
-
-
-def _spare_inputs(out: Path, *inputs: str | None) -> None:
-    for path in inputs:
-        if path is not None and Path(path).resolve() == out.resolve():
-            raise InputError(f"--out would overwrite {path}, which this decision is read from")
 
 
 def _save(result: ConsensusResult, out: Path) -> None:

@@ -2,13 +2,15 @@
 
 import functools
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 
-Command = TypeVar("Command", bound=Callable[..., Any])
+from parley.protocol.choice.rules import RULES
+
+Command = Callable[..., None]
 
 FILE = click.Path(dir_okay=False, path_type=Path)
 FOLDER = click.Path(file_okay=False, path_type=Path)
@@ -22,16 +24,37 @@ group_option = click.option(
     show_envvar=True,
     help="Your own copy of the group file.",
 )
-key_option = click.option(
+_key_option = functools.partial(
+    click.option,
     "--key",
     envvar="PARLEY_KEY",
-    required=True,
     type=FILE,
     show_envvar=True,
     help="Your secret key file.",
 )
+key_option = _key_option(required=True)
+optional_key_option = _key_option()
+rule_option = click.option(
+    "--rule",
+    type=click.Choice(RULES, case_sensitive=False),
+    default="egalitarian",
+    show_default=True,
+    help="How to pick among the options that nobody red-lines.",
+)
+ballots_option = click.option(
+    "--ballots",
+    type=click.Choice(["sealed", "open"], case_sensitive=False),
+    default="sealed",
+    show_default=True,
+    help="Whether participants see each other's verdicts.",
+)
 data_option = click.option(
     "--data", required=True, type=FOLDER, help="The folder for this member's own records."
+)
+metrics_option = click.option(
+    "--metrics",
+    metavar="[HOST:]PORT",
+    help="Serve /healthz and /metrics, on loopback unless a host is given.",
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 options_option = click.option(
@@ -55,7 +78,7 @@ _CONNECTION = [
 ]
 
 
-def endpoint_options(command: Callable[..., None]) -> Callable[..., None]:
+def endpoint_options(command: Command) -> Command:
     """Add the connection options, and pass them on as one `endpoint`."""
 
     @functools.wraps(command)
@@ -68,12 +91,12 @@ def endpoint_options(command: Callable[..., None]) -> Callable[..., None]:
     return _with_all(_CONNECTION, with_endpoint)
 
 
-def member_options(command: Callable[..., None]) -> Callable[..., None]:
+def member_options(command: Command) -> Command:
     """Add all that a member needs on the network: `group`, `key` and `endpoint`."""
     return _with_all([group_option, key_option], endpoint_options(command))
 
 
-def _with_all(options: list[Callable[[Command], Command]], command: Command) -> Command:
+def _with_all(options: Sequence[Callable[[Command], Command]], command: Command) -> Command:
     for option in reversed(options):
         command = option(command)
     return command
@@ -96,3 +119,12 @@ class Duration(click.ParamType[float]):
             self.fail(f"{value!r} is not a duration such as 30s, 5m, 2h or 3d", param, ctx)
         units = dict(self._SECONDS)
         return sum(float(count) * units[unit] for count, unit in re.findall(self._PART, text))
+
+
+patience_option = click.option(
+    "--patience",
+    type=Duration(),
+    default="15s",
+    show_default=True,
+    help="How long to wait for a coordinator that is overdue, or for a silent auditor.",
+)

@@ -9,6 +9,7 @@ from heapq import nlargest
 from typing import TYPE_CHECKING
 
 import click
+import msgspec
 
 from parley.protocol.checks import Check
 from parley.protocol.choice.options import Option, Options
@@ -50,6 +51,10 @@ def console(stderr: bool = False) -> "Console":
     return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
 
 
+def has_audience() -> bool:
+    return sys.stderr.isatty()
+
+
 def text(words: str, style: str = "") -> "Text":
     from rich.text import Text
 
@@ -65,7 +70,7 @@ def warn(message: str) -> None:
 
 
 def print_json(document: object) -> None:
-    line = re.sub(f"[{_UNSAFE}]", _escape, json.dumps(document, ensure_ascii=False))
+    line = re.sub(f"[{_UNSAFE}]", _escape, msgspec.json.encode(document).decode())
     sys.stdout.flush()
     click.echo(line.encode())
 

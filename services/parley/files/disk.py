@@ -57,3 +57,14 @@ def write_bytes(
             draft.unlink(missing_ok=True)
     except OSError as error:
         raise InputError(f"cannot write {os.fspath(path)}: {error.strerror}") from None
+
+
+def require_writable(path: StrPath, inputs: Iterable[StrPath | None]) -> None:
+    """Check an output before the work that fills it, and that it replaces none of `inputs`."""
+    if os.fspath(path) == STANDARD_INPUT:
+        return
+    target = Path(path).resolve()
+    if any(source is not None and Path(source).resolve() == target for source in inputs):
+        raise InputError(f"writing {path} would overwrite a file that this command reads")
+    if not target.exists() and not os.access(target.parent, os.W_OK):
+        raise InputError(f"cannot write {path}: its folder is missing or read-only")

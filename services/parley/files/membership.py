@@ -2,6 +2,7 @@
 
 import os
 import tomllib
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
@@ -80,3 +81,10 @@ class Membership:
         if seat.group.at(now) is not seat.roster:
             self._seat = Seat(seat.group, seat.secret, now)
         return self._seat
+
+    def logins(self) -> list[str]:
+        """Every login that the broker might know this member by, the current one first."""
+        with suppress(InputError):
+            self.seat()
+        seat = self._seat
+        return list(dict.fromkeys(keys.login_seed for keys in (seat.keys, *seat.secret.keys)))

@@ -78,7 +78,7 @@ def verify_record(
         raise InputError(f"unknown format {show(document['format'])} (expected {FORMAT})")
     transcript = parse_transcript(document.get("transcript", document))
     recomputed = digest(transcript, sha256 or document.get("transcript_sha256"))
-    checks = [_check_hash(sha256, recomputed)]
+    checks = [check_hash(sha256, recomputed)]
     if "transcript" in document:
         checks.append(_check_summary(document, transcript, recomputed))
     try:
@@ -89,14 +89,14 @@ def verify_record(
         checks.append(Check("rule", "passed", f"{transcript.rule}, replayed from the verdicts"))
         if sheet is not None:
             checks.append(_check_own_verdicts(transcript, assessments, sheet))
-    checks.append(_check_red_lines(transcript, sheet))
+    checks.append(check_red_lines(sheet, transcript.result.decision if transcript.result else None))
     checks.append(
         Check("signatures", "skipped", "a local record does not prove who gave a verdict")
     )
     return checks
 
 
-def _check_hash(kept: str | None, recomputed: str) -> Check:
+def check_hash(kept: str | None, recomputed: str) -> Check:
     if kept is None:
         return Check("hash", "skipped", f"no kept hash was given to compare with {recomputed}")
     if is_hash(kept, recomputed):
@@ -132,11 +132,11 @@ def _check_own_verdicts(
     return Check(name, "passed", f"the verdicts of {owner} are what the sheet gives")
 
 
-def _check_red_lines(transcript: UnverifiedTranscript, sheet: Sheet | None) -> Check:
+def check_red_lines(sheet: Sheet | None, decision: object) -> Check:
     if sheet is None:
         return Check("red lines", "skipped", "no sheet was given")
-    if transcript.result is None or transcript.result.decision is None:
+    if decision is None:
         return Check("red lines", "passed", "nothing was decided, so none is crossed")
-    if crossed := sheet.crossed(Options.parse([transcript.result.decision])[0]):
+    if crossed := sheet.crossed(Options.parse([decision])[0]):
         return Check("red lines", "failed", f"the decision crosses {'; '.join(crossed)}")
     return Check("red lines", "passed", f"the decision keeps those of {show(sheet.owner)}")

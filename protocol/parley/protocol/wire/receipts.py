@@ -165,12 +165,12 @@ def verify_receipt(
     return VerifiedReceipt(*known, proposal, ballots, checked, verdicts)
 
 
-def check_own_ballot(receipt: AuthenticReceipt, own: BallotParcel) -> None:
+def check_own_ballot(receipt: AuthenticReceipt, own: BallotParcel | None) -> None:
     """An owner's check, which trusts nobody: its ballot was counted and accepts the winner."""
     outcome = receipt.body.outcome
     if outcome.status not in DECIDED:
         return
-    if own.opening is None or own.ballot not in receipt.body.ballots:
+    if own is None or own.opening is None or own.ballot not in receipt.body.ballots:
         raise receipt.fault("omitted_ballot", "the receipt does not hold this owner's ballot")
     if outcome.winner is not None:
         verdict = own.opening.verdicts[4 * outcome.winner : 4 * outcome.winner + 4]

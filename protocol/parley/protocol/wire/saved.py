@@ -11,7 +11,10 @@ import msgspec
 from msgspec import Struct
 
 from parley.protocol.checks import Check
+from parley.protocol.choice.sheets import Sheet
+from parley.protocol.choice.values import same_json
 from parley.protocol.errors import CheckFailed, InputError
+from parley.protocol.local.record import check_hash, check_red_lines
 from parley.protocol.wire.attestations import verify_confirmation
 from parley.protocol.wire.findings import Finding
 from parley.protocol.wire.group import Group
@@ -57,6 +60,10 @@ def save(finding: Finding) -> SavedReceipt:
     )
 
 
+def is_signed_receipt(document: object) -> bool:
+    return isinstance(document, dict) and str(document.get("format")).startswith(FORMAT_FAMILY)
+
+
 def parse_saved(document: object) -> SavedReceipt:
     try:
         return msgspec.convert(document, SavedReceipt)
@@ -64,12 +71,20 @@ def parse_saved(document: object) -> SavedReceipt:
         raise InputError(f"not a Parley receipt: {error}") from None
 
 
-def examine(group: Group, saved: SavedReceipt) -> Examination:
+def examine(
+    group: Group, saved: SavedReceipt, sha256: str | None = None, sheet: Sheet | None = None
+) -> Examination:
+    """With `sha256` and `sheet`, also check a hash that was kept, and that sheet's red lines."""
     try:
         finding = _verify(group, saved)
     except CheckFailed as error:
         return Examination([Check.failed(error)], None)
-    return Examination(finding.checks, finding)
+    checks = finding.checks
+    if sha256 is not None:
+        checks.append(check_hash(sha256, finding.transcript_sha256))
+    if sheet is not None:
+        checks.append(check_red_lines(sheet, finding.decision))
+    return Examination(checks, None if any(c.state == "failed" for c in checks) else finding)
 
 
 def _verify(group: Group, saved: SavedReceipt) -> Finding:
@@ -88,15 +103,6 @@ def _verify(group: Group, saved: SavedReceipt) -> Finding:
     ]
     finding = Finding(receipt, confirmations, saved.own_verdicts)
     for name in _READABLE_FIELDS:
-        if not _same(getattr(saved, name), getattr(finding, name)):
+        if not same_json(getattr(saved, name), getattr(finding, name)):
             raise CheckFailed("altered_file", f"the file's {name} is not what was signed")
     return finding
-
-
-def _same(left: object, right: object) -> bool:
-    """JSON equality, in which 1 is 1.0 but not true."""
-    if isinstance(left, dict) and isinstance(right, dict):
-        return left.keys() == right.keys() and all(_same(left[key], right[key]) for key in left)
-    if isinstance(left, list) and isinstance(right, list):
-        return len(left) == len(right) and all(map(_same, left, right))
-    return left == right and isinstance(left, bool) == isinstance(right, bool)

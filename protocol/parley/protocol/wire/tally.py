@@ -46,6 +46,10 @@ class Tally:
             self._declined.add(owner)
             raise CheckFailed(error.code, error.detail, owner) from None
 
+    def counted(self) -> list[Signed]:
+        """In the owners' order, not that of arrival."""
+        return [self.ballots[owner] for owner in sorted(self.ballots)]
+
     @property
     def is_decisive(self) -> bool:
         """Whether no further ballot could change the status."""

@@ -1,0 +1,113 @@
+"""The auditor: replays each closed decision, and signs one confirmation or refutation for it."""
+
+import asyncio
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+from parley.bus.bus import Bus
+from parley.bus.endpoint import Servers
+from parley.bus.stored import Stored
+from parley.files.disk import StrPath
+from parley.files.membership import Membership
+from parley.protocol.errors import CheckFailed
+from parley.protocol.wire.attestations import make_confirmation
+from parley.protocol.wire.conduct import check_conduct, slots_in_question
+from parley.protocol.wire.messages import Sealed, Signed
+from parley.protocol.wire.proposals import open_proposal
+from parley.protocol.wire.receipts import AuthenticReceipt, open_receipt, verify_as_member
+from parley.protocol.wire.sealing import NotARecipient
+from parley.runtime import counters
+from parley.runtime.daemon import daemon
+from parley.runtime.database import GroupCommit, open_database
+from parley.runtime.logs import log
+
+_APPLICATION_ID = 0x50_4C_41_55
+_SCHEMA = "CREATE TABLE confirmations (id TEXT NOT NULL UNIQUE, key, body, signature)"
+_SECOND_LOOKS = 3
+
+
+class Auditor:
+    def __init__(self, bus: Bus, membership: Membership, database: sqlite3.Connection) -> None:
+        self._bus, self._seat = bus, membership.seat
+        self._database, self._commit = database, GroupCommit(database)
+
+    async def on_receipt(self, stored: Stored) -> float | None:
+        if (confirmation := self._saved(stored.id)) is None:
+            try:
+                receipt, openings = open_receipt(self._seat(), stored.id, stored.data, stored.time)
+            except NotARecipient:
+                return None  # proposed before this auditor joined
+            fault = await self._find_fault(stored, receipt, openings)
+            # These rest on an empty slot, and a leader that was just deposed can miss a message.
+            unsure = fault and fault.code in ("unreadable_proposal", "late_ballot")
+            if unsure and stored.deliveries < _SECOND_LOOKS:
+                return 1.0
+            confirmation = await self._sign_once(receipt, fault)
+        await self._bus.store("confirm", stored.id, confirmation, self._bus.member)
+        return None
+
+    async def _find_fault(
+        self, stored: Stored, receipt: AuthenticReceipt, openings: Sealed | None
+    ) -> CheckFailed | None:
+        seat, id = self._seat(), stored.id
+        if (sealed := await self._bus.read("proposal", id)) is None:
+            return receipt.fault("unreadable_proposal", "no proposal is stored")
+        try:
+            proposal = open_proposal(seat, id, sealed.data, sealed.time)
+        except CheckFailed as error:
+            return receipt.fault("unreadable_proposal", error.detail)
+        try:
+            verified = verify_as_member(seat, proposal, receipt, openings)
+            times = {}
+            for owner in slots_in_question(verified, stored.time):
+                ballot = await self._bus.read("ballot", id, owner)
+                times[owner] = ballot.time if ballot else None
+            check_conduct(verified, stored.time, times)
+        except CheckFailed as error:
+            return error
+        return None
+
+    async def _sign_once(self, receipt: AuthenticReceipt, fault: CheckFailed | None) -> Signed:
+        id = receipt.body.id
+        signed = make_confirmation(self._seat(), receipt, fault.code if fault else None)
+        row = (id, signed.key, signed.body, signed.signature)
+        if not await self._commit.write(
+            "INSERT OR IGNORE INTO confirmations VALUES (?,?,?,?)", row
+        ):
+            return self._saved(id) or signed
+        counters.add("confirmations", "refuted" if fault else "confirmed")
+        if fault:
+            log().error(
+                "refuted", id=id, check=fault.code, cause=fault.detail, culprit=fault.culprit
+            )
+        else:
+            log().info("confirmed", id=id, status=receipt.body.outcome.status)
+        return signed
+
+    def _saved(self, id: str) -> Signed | None:
+        query = "SELECT key, body, signature FROM confirmations WHERE id = ?"
+        row = self._database.execute(query, (id,)).fetchone()
+        return Signed(*row) if row else None
+
+
+async def run_auditor(
+    server: Servers,
+    *,
+    group: StrPath,
+    key: StrPath,
+    data: StrPath,
+    metrics: str | None = None,
+    ready: asyncio.Event | None = None,
+) -> None:
+    """Run an auditor until the task is cancelled."""
+    membership = Membership(group, key)
+    seat, path = membership.seat(), Path(data, "auditor.db")
+    seat.require("auditor")
+    database = open_database(path, _APPLICATION_ID, 1, _SCHEMA, seat.group.id, seat.name)
+    with closing(database):
+        async with daemon("auditor", server, membership, metrics) as running:
+            auditor = Auditor(running.bus, membership, database)
+            await running.work(
+                running.bus.consume("receipt", "auditor", auditor.on_receipt), ready=ready
+            )

@@ -1,0 +1,1 @@
+"""Finds, configures and runs nats-server for one group."""

@@ -1,0 +1,59 @@
+"""nats-server's configuration, generated from the group file."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from parley import clock
+from parley.bus.endpoint import is_loopback
+from parley.bus.permissions import accounts
+from parley.protocol.errors import InputError
+from parley.protocol.limits import MAX_MESSAGE_BYTES
+from parley.protocol.wire.group import Group
+
+
+@dataclass(frozen=True)
+class Listener:
+    host: str = "127.0.0.1"
+    port: int = 4222  # 0 takes any free one
+    tls_cert: Path | None = None
+    tls_key: Path | None = None
+
+    def __post_init__(self) -> None:
+        if bool(self.tls_cert) != bool(self.tls_key):
+            raise InputError("TLS needs both a certificate and its key")
+        if not self.tls_cert and not is_loopback(self.host):
+            raise InputError(f"listening on {self.host} needs TLS: give --tls-cert and --tls-key")
+
+
+def accounts_config(group: Group, admin_login: str) -> str:
+    """To be included inside a server's `accounts { }` block."""
+    return render(accounts(group, admin_login, clock.now()))
+
+
+def server_config(
+    group: Group, admin_login: str, listener: Listener, data: Path, version: tuple[int, ...]
+) -> str:
+    jetstream = {"store_dir": str(data)}
+    if version >= (2, 10):
+        jetstream["sync_interval"] = "always"  # else a write is acknowledged before it is on disk
+    settings: dict[str, object] = {
+        "host": listener.host,
+        "port": listener.port or -1,
+        "max_payload": MAX_MESSAGE_BYTES,
+        "jetstream": jetstream,
+        "accounts": accounts(group, admin_login, clock.now()),
+    }
+    if listener.tls_cert and listener.tls_key:
+        files = {"cert_file": listener.tls_cert, "key_file": listener.tls_key}
+        settings["tls"] = {name: str(path.absolute()) for name, path in files.items()}
+    return render(settings)
+
+
+def render(settings: Mapping[str, object]) -> str:
+    """The server reads JSON values, and expands no variable inside a quoted string."""
+    return "".join(
+        f"{json.dumps(name)}: {json.dumps(value, indent=2, ensure_ascii=False)}\n"
+        for name, value in settings.items()
+    )

@@ -1,0 +1,163 @@
+"""Runs one nats-server, and keeps it in step with the group file. It holds no member's key."""
+
+import asyncio
+import fcntl
+import os
+import re
+import signal
+import ssl
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from parley import clock
+from parley.broker.binary import find_binary
+from parley.broker.config import Listener, server_config
+from parley.bus.endpoint import Endpoint, Server
+from parley.bus.streams import provision
+from parley.files.disk import write_bytes
+from parley.files.membership import file_version, load_group, load_secret, save_secret
+from parley.protocol.errors import InputError, ParleyError
+from parley.protocol.wire.keys import SEED_BYTES, Keys, Secret
+from parley.runtime.children import start_child, stop_child
+from parley.runtime.logs import log
+from parley.runtime.tasks import together
+
+_WATCH_INTERVAL = 0.25
+_SERVER_LINE = re.compile(r"\[(INF|WRN|ERR|FTL)\] (.*)")
+
+
+def admin_keys(path: Path) -> Keys:
+    """The login that creates streams. Made on first use."""
+    if not path.exists():
+        save_secret(path, Secret([os.urandom(SEED_BYTES)]))
+    return load_secret(path).keys[0]
+
+
+class Broker:
+    def __init__(
+        self, group: Path, data: Path, listener: Listener, max_proposal_bytes: int | None = None
+    ) -> None:
+        self._group_path, self._data, self._listener = group, data.absolute(), listener
+        self._max_proposal_bytes = max_proposal_bytes
+        self._group_version = file_version(group)
+        self._group = load_group(group)
+        self._binary = find_binary()
+        self._config_path = self._data / "nats-server.conf"
+        self._port = listener.port
+        self._serving = asyncio.Event()
+        self._reloaded: asyncio.Queue[str | None] = asyncio.Queue()
+        self._reload_asked = False
+
+    def reload(self) -> None:
+        """Also reread the TLS files. A changed group file is noticed without this."""
+        self._reload_asked = True
+
+    async def run(self, on_ready: Callable[[str], None] = lambda url: None) -> None:
+        with self._own_data_folder():
+            self._admin = admin_keys(self._data / "admin.key")
+            self._write_config()
+            process = await start_child(self._binary.path, "--config", self._config_path)
+            try:
+                await together(self._read_log(process), self._administer(process, on_ready))
+            finally:
+                await stop_child(process)
+
+    @contextmanager
+    def _own_data_folder(self) -> Iterator[None]:
+        """Two servers on one store would corrupt it."""
+        try:
+            self._data.mkdir(mode=0o700, parents=True, exist_ok=True)
+            lock = (self._data / "lock").open("w")
+        except OSError as error:
+            raise InputError(f"cannot use {self._data}: {error.strerror}") from None
+        with lock:
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                raise InputError(f"another broker is using {self._data}") from None
+            yield
+
+    def _write_config(self) -> None:
+        self._roster = self._group.at(clock.now())
+        login, version = self._admin.public.login, self._binary.version
+        text = server_config(self._group, login, self._listener, self._data, version)
+        write_bytes(self._config_path, text.encode())
+
+    async def _read_log(self, process: asyncio.subprocess.Process) -> None:
+        assert process.stderr is not None
+        last = "it gave no reason"
+        async for raw in process.stderr:
+            line = raw.decode(errors="replace").strip()
+            level, last = found.groups() if (found := _SERVER_LINE.search(line)) else ("FTL", line)
+            if last.startswith("Listening for client connections"):
+                self._port = int(last.rpartition(":")[2])
+            elif last == "Server is ready":
+                self._serving.set()
+            elif last.startswith(("Reloaded server configuration", "Failed to reload")):
+                self._reloaded.put_nowait(None if level == "INF" else last)
+            elif level in ("WRN", "ERR"):
+                log().warning("nats_server", said=last)
+        raise ParleyError(f"nats-server stopped: {last}")
+
+    async def _administer(
+        self, process: asyncio.subprocess.Process, on_ready: Callable[[str], None]
+    ) -> None:
+        await self._serving.wait()
+        await self._provision()
+        version = ".".join(map(str, self._binary.version))
+        if self._binary.version < (2, 10):
+            log().warning("no_fsync", cause=f"nats-server {version} cannot sync each write to disk")
+        log().info("ready", role="broker", url=self._url, version=version, pid=process.pid)
+        on_ready(self._url)
+        while True:
+            await asyncio.sleep(_WATCH_INTERVAL)
+            try:
+                await self._follow_group(process)
+            except ParleyError as error:
+                log().error("reload_failed", cause=str(error))
+
+    async def _follow_group(self, process: asyncio.subprocess.Process) -> None:
+        if (version := file_version(self._group_path)) != self._group_version:
+            self._group_version = version
+            group = load_group(self._group_path)
+            if group.id != self._group.id:
+                raise InputError(f"{self._group_path} is now another group's file")
+            self._group = group
+        if self._reload_asked or self._group.at(clock.now()) is not self._roster:
+            self._reload_asked = False
+            self._write_config()
+            with suppress(ProcessLookupError):
+                process.send_signal(signal.SIGHUP)
+            if failure := await self._reloaded.get():
+                raise ParleyError(failure)
+            await self._provision()
+            log().info("reloaded", members=len(self._roster.members))
+
+    @property
+    def _url(self) -> str:
+        host = self._listener.host
+        host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+        scheme = "tls" if self._listener.tls_cert else "nats"
+        return (
+            f"{scheme}://[{host}]:{self._port}"
+            if ":" in host
+            else f"{scheme}://{host}:{self._port}"
+        )
+
+    async def _provision(self) -> None:
+        endpoint = _OwnServer(self._url, tls_ca=self._listener.tls_cert)
+        limit = self._max_proposal_bytes
+        await provision(endpoint, self._admin.login_seed, self._group, max_proposal_bytes=limit)
+
+
+class _OwnServer(Endpoint):
+    """Trusts the certificate that the server was given, whatever names it is for."""
+
+    def tls_for(self, server: Server) -> ssl.SSLContext | None:
+        if not self.tls_ca:
+            return None
+        context = ssl.create_default_context(cafile=self.tls_ca)
+        context.check_hostname = False
+        context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
+        return context

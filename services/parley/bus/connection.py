@@ -1,0 +1,246 @@
+"""A connection that comes back by itself, and requests that are repeated until answered.
+
+Every request that Parley makes is safe to repeat: it reads, or it writes a write-once subject.
+"""
+
+import asyncio
+import itertools
+import os
+import random
+import ssl
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+
+from nats import errors as nats_errors
+
+from parley.bus.endpoint import Endpoint, Server
+from parley.bus.errors import BusError, Refused, Unreachable
+from parley.bus.link import Frame, Link, Receiver
+from parley.protocol.errors import InputError, LimitError
+from parley.protocol.limits import MIB
+from parley.runtime.logs import log
+from parley.runtime.tasks import is_set_within
+
+PATIENCE = 15.0  # longer than a cluster takes to elect a leader
+RETRY_PAUSE = 0.25
+
+_CONNECT_TIMEOUT = 2
+_PING_INTERVAL = 1
+_PINGS_UNANSWERED = 3
+_ROTATION_GRACE = 3.0  # a member and the broker do not load a new key at the same instant
+_HEADER_ALLOWANCE = 1024
+_NO_RESPONDERS = b"NATS/1.0 503"
+_LINK_ERRORS = (nats_errors.Error, OSError)
+
+Logins = Callable[[], Sequence[str]]  # nkey seeds, the likeliest first
+
+
+class Connection:
+    def __init__(self, endpoint: Endpoint, logins: Logins, inbox_prefix: str) -> None:
+        self.endpoint = endpoint
+        self.inbox = f"{inbox_prefix}.{os.urandom(8).hex()}"
+        self.reconnects = 0
+        self._logins = logins
+        self._servers = random.sample(endpoint.servers, len(endpoint.servers))
+        self._link: Link | None = None
+        self._lost = asyncio.Event()
+        self._loop = asyncio.get_running_loop()
+        self._receivers: dict[str, Receiver] = {f"{self.inbox}.r.*": self._take_reply}
+        self._requests: dict[str, tuple[str, asyncio.Future[Frame | None]]] = {}
+        self._numbers = itertools.count()
+        self._keeper: asyncio.Task[None] | None = None
+
+    @property
+    def is_up(self) -> bool:
+        return self._link is not None and self._link.is_connected
+
+    async def open(self, *, persist: bool) -> None:
+        """With `persist`, wait for a broker that is not there yet. A refused key always raises."""
+        await (self._connect_eventually(0) if persist else self._connect())
+        self._keeper = asyncio.create_task(self._keep_up())
+
+    async def close(self) -> None:
+        if self._keeper:
+            self._keeper.cancel()
+            await asyncio.gather(self._keeper, return_exceptions=True)
+        await _close(self._link)
+
+    async def until_refused(self) -> None:
+        """Never returns. Raises once the broker stops accepting this member."""
+        assert self._keeper is not None
+        await asyncio.shield(self._keeper)
+
+    async def subscribe(self, subject: str, receiver: Receiver) -> None:
+        self._receivers[subject] = receiver
+        if self._link:
+            with suppress(*_LINK_ERRORS):
+                await self._link.deliver(subject, receiver)
+
+    async def send(
+        self, subject: str, data: bytes, reply: str = "", headers: dict[str, str] | None = None
+    ) -> bool:
+        """Send at most once. False if there is no connection."""
+        if self._link is None or not self._link.is_connected:
+            return False
+        # nats-py leaves headers out of its own check, and the broker hangs up on an overflow.
+        if len(data) + _HEADER_ALLOWANCE > self._link.max_payload:
+            raise LimitError(
+                f"a message of {len(data):,} bytes is past the broker's max_payload"
+                f" of {self._link.max_payload:,}"
+            )
+        try:
+            await self._link.publish(subject, data, reply, headers)
+        except _LINK_ERRORS:
+            return False
+        return True
+
+    async def request(
+        self, subject: str, data: bytes = b"", headers: dict[str, str] | None = None
+    ) -> Frame:
+        give_up = self._loop.time() + PATIENCE
+        reply = f"{self.inbox}.r.{next(self._numbers)}"
+        silence = 1.0 + len(data) / MIB
+        while True:
+            answer: asyncio.Future[Frame | None] = self._loop.create_future()
+            self._requests[reply] = (subject, answer)
+            timer = self._loop.call_later(silence, _resolve, answer, None)
+            try:
+                frame = await answer if await self.send(subject, data, reply, headers) else None
+            finally:
+                timer.cancel()
+                del self._requests[reply]
+            if frame is not None and not _is_unanswered(frame):
+                return frame
+            if self._keeper and self._keeper.done():
+                await self.until_refused()
+            if self._loop.time() > give_up:
+                state = "does not answer for this group's streams" if self.is_up else "is away"
+                raise Unreachable(f"the broker at {self.endpoint} {state}")
+            if frame is None and answer.done() and self.is_up:
+                silence = max(silence, 2.0)
+            else:
+                await asyncio.sleep(RETRY_PAUSE)
+
+    def _take_reply(self, frame: Frame) -> None:
+        if request := self._requests.get(frame.subject):
+            _resolve(request[1], frame)
+
+    async def _keep_up(self) -> None:
+        while True:
+            while self.is_up:
+                # nats-py can fail half-way through closing, and then never calls back.
+                await is_set_within(self._lost, _PING_INTERVAL)
+                self._lost.clear()
+            log().warning("disconnected", server=self._servers[0].name)
+            for _, answer in self._requests.values():
+                _resolve(answer, None)
+            self._servers.append(self._servers.pop(0))
+            await self._connect_eventually(_ROTATION_GRACE)
+            self.reconnects += 1
+            log().info("reconnected", server=self._servers[0].name)
+
+    async def _connect_eventually(self, grace: float) -> None:
+        give_up, told = None, ""
+        while True:
+            try:
+                return await self._connect()
+            except Refused:
+                give_up = give_up or self._loop.time() + grace
+                if self._loop.time() >= give_up:
+                    raise
+            except Unreachable as error:
+                give_up = None
+                if str(error) != told:
+                    log().warning("waiting_for_broker", cause=(told := str(error)))
+            await asyncio.sleep(RETRY_PAUSE * random.uniform(0.5, 1.5))
+
+    async def _connect(self) -> None:
+        failures: list[BusError] = []
+        for _ in range(len(self._servers)):
+            for login in [None] if self.endpoint.creds else self._logins():
+                try:
+                    self._link = await self._log_in(self._servers[0], login)
+                    return
+                except BusError as failure:
+                    failures.append(failure)
+                    if isinstance(failure, Unreachable):
+                        break
+            self._servers.append(self._servers.pop(0))
+        raise min(failures, key=lambda failure: isinstance(failure, Unreachable))
+
+    async def _log_in(self, server: Server, login: str | None) -> Link:
+        link, causes = Link(), list[BaseException]()
+
+        async def on_error(error: Exception) -> None:
+            causes[:] = [error]
+            self._fail_denied(str(error))
+
+        async def on_closed() -> None:
+            self._lost.set()
+
+        creds, tls = self.endpoint.creds, self.endpoint.tls_for(server)
+        try:
+            async with asyncio.timeout(_CONNECT_TIMEOUT * (2 if tls else 1)):
+                await link.connect(
+                    server.url,
+                    nkeys_seed_str=login,
+                    user_credentials=os.fspath(creds) if creds else None,
+                    tls=tls,
+                    error_cb=on_error,
+                    closed_cb=on_closed,
+                    allow_reconnect=False,
+                    max_reconnect_attempts=1,
+                    reconnect_time_wait=0,
+                    ping_interval=_PING_INTERVAL,
+                    max_outstanding_pings=_PINGS_UNANSWERED,
+                    pending_size=0,  # with a limit, a send can block and swallow a cancellation
+                    skip_subject_validation=True,
+                )
+                for subject, receiver in list(self._receivers.items()):
+                    await link.deliver(subject, receiver)
+        except BaseException as error:
+            await _close(link)
+            if not isinstance(error, Exception):
+                raise
+            cause = causes[0] if causes and isinstance(error, nats_errors.NoServersError) else error
+            if creds and not isinstance(cause, _LINK_ERRORS):
+                raise InputError(f"{creds}: not a NATS credentials file") from None
+            raise _explain(server, cause) from None
+        return link
+
+    def _fail_denied(self, complaint: str) -> None:
+        """A denied request gets no reply, only this complaint."""
+        if "permissions violation" in complaint.lower():
+            log().error("permission_denied", cause=complaint)
+            for subject, answer in self._requests.values():
+                if f'"{subject.lower()}"' in complaint.lower() and not answer.done():
+                    answer.set_exception(Refused(f"the broker does not let this key use {subject}"))
+
+
+def _is_unanswered(frame: Frame) -> bool:
+    return frame.head.startswith(_NO_RESPONDERS) and b"Nats-Sequence:" not in frame.head
+
+
+def _resolve(answer: asyncio.Future[Frame | None], frame: Frame | None) -> None:
+    if not answer.done():
+        answer.set_result(frame)
+
+
+def _explain(server: Server, cause: BaseException) -> BusError:
+    broker = f"the broker at {server.name}"
+    if "authorization violation" in str(cause).lower():
+        return Refused(f"{broker} refused this key; is it in the broker's group file?")
+    if isinstance(cause, nats_errors.SecureConnWantedError):
+        return Refused(f"{broker} offers no TLS, which this connection requires")
+    if isinstance(cause, ssl.SSLCertVerificationError):
+        return Refused(f"{broker} has a certificate that is not trusted: {cause.verify_message}")
+    reason = (
+        os.strerror(cause.errno) if isinstance(cause, ConnectionError) and cause.errno else cause
+    )
+    return Unreachable(f"cannot reach {broker}: {str(reason) or 'no answer'}")
+
+
+async def _close(link: Link | None) -> None:
+    if link is not None:
+        with suppress(*_LINK_ERRORS):
+            await asyncio.wait_for(link.close(), 1)

@@ -1,0 +1,104 @@
+"""Creates a group's streams and consumers. Only the broker's administrator may."""
+
+import asyncio
+
+import msgspec
+
+from parley import clock
+from parley.bus import api
+from parley.bus.connection import Connection
+from parley.bus.consumer import ACK_WAIT
+from parley.bus.endpoint import Endpoint
+from parley.bus.errors import Full
+from parley.bus.names import ANNOUNCED, CONSUMES, JETSTREAM_API, KINDS, Kind, Names
+from parley.bus.permissions import present_members
+from parley.protocol.limits import MAX_PROPOSAL_BYTES, MIB
+from parley.protocol.wire.group import Group
+
+_LARGEST: dict[Kind, int] = {
+    "proposal": MAX_PROPOSAL_BYTES + MIB,
+    "ballot": 2 * MIB,
+    "receipt": 5 * MIB,
+    "audit": 4096,
+    "confirm": 4096,
+}
+
+
+async def provision(
+    endpoint: Endpoint,
+    admin_login: str,
+    group: Group,
+    *,
+    replicas: int | None = None,
+    max_proposal_bytes: int | None = None,
+) -> None:
+    """Make the broker match the group. Safe to repeat; a setting left out stays as it is."""
+    names = Names(group.id, JETSTREAM_API)
+    connection = Connection(endpoint, lambda: [admin_login], "_INBOX")
+    await connection.open(persist=False)
+    try:
+        for kind in KINDS:
+            # Only proposals are capped, so that a decision that was accepted can always close.
+            max_bytes = max_proposal_bytes if kind == "proposal" else None
+            settings = {"num_replicas": replicas, "max_bytes": max_bytes}
+            await _put_stream(connection, names, kind, {k: v for k, v in settings.items() if v})
+            await _put_consumers(connection, names, kind, group)
+    finally:
+        await connection.close()
+
+
+def stream_config(names: Names, kind: Kind) -> dict[str, object]:
+    config: dict[str, object] = {
+        "name": names.stream(kind),
+        "subjects": [names.slots(kind), *([names.clock()] if kind == "ballot" else [])],
+        "storage": "file",
+        "retention": "limits",
+        # Write-once. No max_age, since expiry would reopen a slot.
+        "max_msgs_per_subject": 1,
+        "discard": "new",
+        "discard_new_per_subject": True,
+        "deny_delete": True,
+        "deny_purge": True,
+        "max_msg_size": _LARGEST[kind],
+        "allow_direct": True,
+    }
+    if kind in ANNOUNCED:
+        config["republish"] = {"src": f"{names.root}.{kind}.>", "dest": names.announcements(kind)}
+    return config
+
+
+async def _put_stream(
+    connection: Connection, names: Names, kind: Kind, settings: dict[str, int]
+) -> None:
+    found = await api.call(connection, names.api("STREAM.INFO", kind), expect=(api.NO_STREAM,))
+    if found.error or any(found.config.get(name) != value for name, value in settings.items()):
+        config = msgspec.json.encode({**(found.config or stream_config(names, kind)), **settings})
+        subject = names.api("STREAM.CREATE" if found.error else "STREAM.UPDATE", kind)
+        if error := (await api.call(connection, subject, config, expect=api.NO_ROOM)).error:
+            raise Full(f"the broker has no room for the {kind} stream: {error.description}")
+
+
+async def _put_consumers(connection: Connection, names: Names, kind: Kind, group: Group) -> None:
+    wanted = {
+        names.consumer(kind, role, member).name
+        for member, (roles, _) in present_members(group, clock.now()).items()
+        for role in roles
+        if kind in CONSUMES.get(role, ())
+    }
+    existing = set((await api.call(connection, names.api("CONSUMER.NAMES", kind))).consumers or ())
+
+    async def create(name: str) -> None:
+        config = {
+            "durable_name": name,
+            "ack_policy": "explicit",
+            "ack_wait": int(ACK_WAIT * 1e9),
+            "max_ack_pending": -1,  # parked proposals count against it
+            **({"filter_subject": names.slots(kind)} if kind == "ballot" else {}),
+        }
+        request = msgspec.json.encode({"stream_name": names.stream(kind), "config": config})
+        await api.call(connection, f"{names.api('CONSUMER.DURABLE.CREATE', kind)}.{name}", request)
+
+    await asyncio.gather(*map(create, wanted - existing))
+    for name in existing - wanted:
+        if name.startswith(("owner-", "auditor-")):
+            await api.call(connection, f"{names.api('CONSUMER.DELETE', kind)}.{name}")

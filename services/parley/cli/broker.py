@@ -1,0 +1,116 @@
+"""`parley broker`: run a server for the group, or set up a cluster that you already run."""
+
+import asyncio
+import signal
+from pathlib import Path
+
+import click
+
+from parley.broker.binary import find_binary
+from parley.broker.config import Listener, accounts_config
+from parley.broker.server import Broker, admin_keys
+from parley.bus.endpoint import Endpoint
+from parley.bus.streams import provision
+from parley.cli import shared, terminal
+from parley.files.membership import load_group, load_secret
+from parley.runtime.tasks import run, run_until_signalled
+
+_EXISTING_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+
+_max_bytes_option = click.option(
+    "--max-proposal-bytes",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help="Refuse new proposals once this many bytes of them are stored.",
+)
+_admin_key_option = click.option(
+    "--admin-key",
+    type=shared.FILE,
+    default="admin.key",
+    show_default=True,
+    help="The login that creates streams. It is no member's key.",
+)
+
+
+@click.group("broker", invoke_without_command=True)
+@shared.group_option
+@click.option("--data", type=shared.FOLDER, help="The folder for the streams.")
+@click.option(
+    "--port",
+    type=click.IntRange(0, 65535),
+    default=4222,
+    show_default=True,
+    help="0 takes any free one.",
+)
+@click.option("--host", default="127.0.0.1", show_default=True, help="Off loopback, TLS is needed.")
+@click.option("--tls-cert", type=_EXISTING_FILE, help="The server's certificate.")
+@click.option("--tls-key", type=_EXISTING_FILE, help="That certificate's key.")
+@_max_bytes_option
+@click.pass_context
+def command(
+    context: click.Context,
+    group: Path,
+    data: Path | None,
+    port: int,
+    host: str,
+    tls_cert: Path | None,
+    tls_key: Path | None,
+    max_proposal_bytes: int | None,
+) -> None:
+    """Run nats-server, locked down from the group file, with its streams and consumers.
+
+    A change to the group file applies at once. SIGHUP also rereads the TLS files.
+    """
+    if context.invoked_subcommand:
+        return
+    if data is None:
+        raise click.UsageError("Missing option '--data'.")
+    broker = Broker(group, data, Listener(host, port, tls_cert, tls_key), max_proposal_bytes)
+
+    async def serve() -> None:
+        asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, broker.reload)
+        await broker.run()
+
+    run_until_signalled(serve())
+
+
+@command.command()
+def install() -> None:
+    """Find nats-server, or fetch Debian's package, and print its path."""
+    terminal.say(str(find_binary().path))
+
+
+@command.command()
+@shared.group_option
+@_admin_key_option
+def config(group: Path, admin_key: Path) -> None:
+    """Print the group's accounts, to include in your own servers.
+
+    The admin key is made if it does not exist.
+    """
+    click.echo(accounts_config(load_group(group), admin_keys(admin_key).public.login), nl=False)
+
+
+@command.command()
+@shared.group_option
+@_admin_key_option
+@click.option(
+    "--replicas", type=click.IntRange(1, 5), help="Copies of each stream; 3 on a cluster."
+)
+@_max_bytes_option
+@shared.endpoint_options
+def streams(
+    group: Path,
+    admin_key: Path,
+    replicas: int | None,
+    max_proposal_bytes: int | None,
+    endpoint: Endpoint,
+) -> None:
+    """Create the streams and consumers on your own servers.
+
+    Run it again after each change of members.
+    """
+    login = "" if endpoint.creds else load_secret(admin_key).keys[0].login_seed
+    settings = {"replicas": replicas, "max_proposal_bytes": max_proposal_bytes}
+    run(provision(endpoint, login, load_group(group), **settings))
+    terminal.say("The streams and consumers match the group file.")

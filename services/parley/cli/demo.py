@@ -1,0 +1,107 @@
+"""`parley demo`: one real decision on a throwaway broker, seen by each member."""
+
+import asyncio
+import tempfile
+from pathlib import Path
+
+import click
+
+from parley.broker.binary import find_binary
+from parley.cli import exits, shared, terminal
+from parley.cli.outcomes import live_progress, print_outcome, print_standing
+from parley.client import Finding, Standing, connect
+from parley.files import load_spec
+from parley.files.disk import require_writable, write_bytes
+from parley.protocol.choice.rules import Rule
+from parley.protocol.choice.spec import Spec
+from parley.protocol.wire.group import BallotMode
+from parley.protocol.wire.saved import save
+from parley.runtime.tasks import run_until_signalled
+from parley.trial.folder import VENUE, Trial, write_trial
+from parley.trial.processes import running
+
+_OWNERS_SHOWN = 3
+_TIMEOUT = 300
+
+
+@click.command("demo")
+@click.argument("spec_path", metavar="[SPEC]", required=False)
+@shared.options_option
+@shared.rule_option
+@shared.ballots_option
+@click.option("--report", type=shared.FILE, help="Also write the decision as an HTML page.")
+@shared.json_option
+def command(
+    spec_path: str | None,
+    options_path: str | None,
+    rule: Rule,
+    ballots: BallotMode,
+    report: Path | None,
+    as_json: bool,
+) -> None:
+    """Decide SPEC, or the venue example, over a throwaway broker, and show each member's view.
+
+    The coordinator, the auditor and each owner run in a process of their own.
+    """
+    spec = load_spec(spec_path or VENUE, options_path)
+    if report:
+        require_writable(report, inputs=(spec_path, options_path))
+    find_binary()
+    for sheet in spec.sheets:
+        for warning in sheet.assess(spec.options).warnings:
+            terminal.warn(f"{sheet.owner}: {warning}")
+    with tempfile.TemporaryDirectory(prefix="parley-demo-") as folder:
+        trial = write_trial(Path(folder), spec, rule=rule, ballots=ballots)
+        views = run_until_signalled(_decide(trial, spec))
+    if views is None:
+        raise SystemExit(exits.INTERRUPTED)
+    audited = views[trial.names("auditor")[0]]
+    if as_json:
+        terminal.print_json(Standing.of(audited).summary())
+    else:
+        _print_views(trial, views)
+    if report:
+        from parley.report import render_receipt
+
+        write_bytes(report, render_receipt(trial.group, save(audited)).encode())
+        click.echo(terminal.printable(f"Wrote {report}."), err=True)
+    raise SystemExit(exits.for_status(audited.status))
+
+
+async def _decide(trial: Trial, spec: Spec) -> dict[str, Finding]:
+    count = len(spec.sheets)
+    click.echo(f"Starting a broker, a coordinator, an auditor and {count} owners...", err=True)
+    async with running(trial) as processes:
+        (proposer,), group = trial.names("proposer"), trial.group_path
+        async with connect(processes.url, group=group, key=trial.key(proposer)) as client:
+            with live_progress() as show:
+                proposed = await client.decide(spec.title, spec.options, _TIMEOUT, on_progress=show)
+
+        async def view_of(member: str) -> Finding:
+            async with connect(processes.url, group=group, key=trial.key(member)) as client:
+                finding = (await client.wait(proposed.id)).finding
+            assert finding is not None
+            return finding
+
+        others = [*trial.names("owner")[:_OWNERS_SHOWN], *trial.names("auditor")]
+        views = await asyncio.gather(*map(view_of, others))
+    return {proposer: proposed, **dict(zip(others, views, strict=True))}
+
+
+def _print_views(trial: Trial, views: dict[str, Finding]) -> None:
+    (proposer,), (auditor,) = trial.names("proposer"), trial.names("auditor")
+    if trial.group.ballots == "open":
+        _heading("Every participant sees the verdicts, and replays the rule")
+        return print_standing(Standing.of(views[proposer]))
+    for owner in trial.names("owner")[:_OWNERS_SHOWN]:
+        _heading(f"{owner} sees the outcome, and no rival's verdicts")
+        print_outcome(views[owner])
+    _heading("The auditor sees the verdicts but no sheet, and replays the rule")
+    print_outcome(views[auditor])
+    _heading("The proposer sees the outcome, and no verdicts")
+    print_standing(Standing.of(views[proposer]))
+
+
+def _heading(words: str) -> None:
+    terminal.say()
+    terminal.say(f"── {words} ".ljust(72, "─"), "cyan")

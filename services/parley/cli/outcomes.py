@@ -1,0 +1,89 @@
+"""How a networked decision is shown and saved, the same way by every command."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import msgspec
+
+from parley.cli import terminal
+from parley.client import Progress, Standing
+from parley.client.client import OnProgress
+from parley.files.disk import write_bytes
+from parley.protocol.wire.findings import Finding
+from parley.protocol.wire.saved import save
+
+_NAMES_SHOWN = 12
+
+
+@contextmanager
+def live_progress() -> Iterator[OnProgress | None]:
+    """Shows who has answered, if stderr is a terminal."""
+    if not terminal.has_audience():
+        yield None
+        return
+    from rich.live import Live
+    from rich.spinner import Spinner
+
+    spinner = Spinner("dots", "Proposing")
+
+    async def show(progress: Progress) -> None:
+        spinner.update(text=terminal.text(describe_progress(progress)))
+
+    with Live(
+        spinner, console=terminal.console(stderr=True), transient=True, redirect_stdout=False
+    ):
+        yield show
+
+
+def describe_progress(progress: Progress) -> str:
+    if progress.standing.status != "open":
+        return "Closed; waiting for the auditors"
+    waiting = [owner for owner in progress.owners if owner not in progress.answered]
+    words = f"{len(progress.answered)} of {len(progress.owners)} owners have answered"
+    if progress.answered:
+        words += f" ({_some(progress.answered)})"
+    return f"{words}; waiting for {_some(waiting) or 'the coordinator'}"
+
+
+def _some(names: list[str]) -> str:
+    return ", ".join(names[:_NAMES_SHOWN]) + (", ..." if len(names) > _NAMES_SHOWN else "")
+
+
+def print_standing(standing: Standing) -> None:
+    finding = standing.finding
+    if finding:
+        print_outcome(finding)
+        terminal.say()
+        terminal.print_checks(finding.checks)
+    else:
+        if standing.proposal:
+            terminal.say(standing.proposal.body.title, bold=True)
+        terminal.print_status(standing.status)
+    terminal.say()
+    terminal.say(f"Id: {standing.id}")
+    if standing.transcript_sha256:
+        terminal.say(f"Transcript SHA-256: {standing.transcript_sha256}")
+        if standing.confirmed:
+            terminal.say("Confirmed.", "green")
+        else:
+            terminal.say("Not confirmed yet: do not act on it.", "yellow")
+
+
+def print_outcome(finding: Finding) -> None:
+    lead = "no ballot from" if finding.status == "timeout" else "by"
+    detail = f"{lead} {', '.join(finding.missing)}" if finding.missing else finding.reason or ""
+    if finding.options is None:
+        terminal.print_status(finding.status, detail)
+    else:
+        shown = (finding.status, finding.winner, finding.verdicts, detail)
+        terminal.print_decision(finding.title or "", finding.options, *shown)
+
+
+def save_receipt(finding: Finding, path: Path) -> None:
+    document = msgspec.to_builtins(save(finding))
+    if path == Path("-"):
+        terminal.print_json(document)
+    else:
+        write_bytes(path, f"{json.dumps(document, indent=1, ensure_ascii=False)}\n".encode())

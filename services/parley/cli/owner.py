@@ -1,0 +1,66 @@
+"""`parley owner`"""
+
+from pathlib import Path
+
+import click
+
+from parley.bus.endpoint import Endpoint
+from parley.cli import shared
+from parley.owner import Policy, run_owner
+from parley.owner.notices import command_hook
+from parley.owner.policy import DEFAULT_PER_HOUR
+from parley.runtime.tasks import run_until_signalled
+
+
+@click.command("owner")
+@click.option(
+    "--sheet",
+    type=click.Path(exists=True, path_type=Path),
+    help="Your sheet, or a folder with one for each topic. Edits apply at once.",
+)
+@shared.data_option
+@click.option("--ask", is_flag=True, help="Hold every decision for `parley answer`.")
+@click.option("--notify", metavar="COMMAND", help="Run this, with JSON on stdin, to tell you.")
+@click.option("--allow", multiple=True, metavar="NAME", help="Answer only these proposers.")
+@click.option(
+    "--per-hour",
+    type=click.IntRange(min=0),
+    metavar="N",
+    help=f"Decline past this many proposals an hour.  [default: {DEFAULT_PER_HOUR}]",
+)
+@click.option("--policy", type=shared.FILE, help="A file that sets those two by topic.")
+@shared.member_options
+@shared.metrics_option
+def command(
+    sheet: Path | None,
+    data: Path,
+    ask: bool,
+    notify: str | None,
+    allow: tuple[str, ...],
+    per_hour: int | None,
+    policy: Path | None,
+    group: Path,
+    key: Path,
+    endpoint: Endpoint,
+    metrics: str | None,
+) -> None:
+    """Run an owner's daemon. The sheet never leaves this process.
+
+    A decision that has no sheet waits in `parley inbox`.
+    """
+    if policy and (allow or per_hour is not None):
+        raise click.UsageError("Give --policy, or --allow and --per-hour, but not both.")
+    from_flags = Policy(list(allow) or None, DEFAULT_PER_HOUR if per_hour is None else per_hour)
+    run_until_signalled(
+        run_owner(
+            sheet,
+            endpoint,
+            group=group,
+            key=key,
+            data=data,
+            policy=policy or from_flags,
+            ask=ask,
+            notify=None if notify is None else command_hook(notify),
+            metrics=metrics,
+        )
+    )

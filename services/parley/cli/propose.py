@@ -1,0 +1,102 @@
+"""`parley propose`: put options to the owners."""
+
+from pathlib import Path
+
+import click
+
+from parley.cli import exits, shared, terminal
+from parley.cli.outcomes import live_progress, print_standing, save_receipt
+from parley.client import Endpoint, Standing, Unconfirmed, connect
+from parley.files import load_options
+from parley.files.disk import require_writable
+from parley.runtime.tasks import run
+
+
+@click.command("propose")
+@click.argument("file")
+@click.option("--title", help="In place of the file's own title.")
+@click.option("--topic", help="The label by which owners pick a sheet.")
+@click.option(
+    "--timeout",
+    type=shared.Duration(),
+    default="30s",
+    show_default=True,
+    help="How long the owners have, such as 90s, 5m or 2d.",
+)
+@click.option("--id", "retry_key", metavar="KEY", help="Repeating a KEY repeats no decision.")
+@click.option("--after", metavar="ID", help="The deadlock, timeout or decline that this follows.")
+@click.option("--no-wait", is_flag=True, help="Print the id once the proposal is stored.")
+@click.option("--dry-run", is_flag=True, help="Show the options as they were read; send nothing.")
+@click.option("--out", type=shared.FILE, metavar="RECEIPT", help="Save the receipt.")
+@shared.patience_option
+@shared.json_option
+@shared.group_option
+@shared.optional_key_option
+@shared.endpoint_options
+def command(
+    file: str,
+    title: str | None,
+    topic: str | None,
+    timeout: float,
+    retry_key: str | None,
+    after: str | None,
+    no_wait: bool,
+    dry_run: bool,
+    out: Path | None,
+    patience: float,
+    as_json: bool,
+    group: Path,
+    key: Path | None,
+    endpoint: Endpoint,
+) -> None:
+    """Put the options in FILE to the owners, and wait for the confirmed outcome.
+
+    FILE is a table (CSV, TSV, xlsx) or a JSON, TOML or YAML file; only its title and options are
+    sent. Exits 0 when agreed, 3 on a deadlock, 4 on a timeout or decline, and 5 if the wait ends
+    before the outcome is confirmed.
+    """
+    own_title, options = load_options(file)
+    title = own_title if title is None else title
+    if dry_run:
+        if as_json:
+            return terminal.print_json({"title": title, "topic": topic, **options.to_document()})
+        terminal.say(title, bold=True)
+        terminal.print_options(options)
+        return terminal.say("Nothing was signed or sent.")
+    if key is None:
+        raise click.UsageError("Missing option '--key' (or PARLEY_KEY).")
+    if out and no_wait:
+        raise click.UsageError(
+            "With --no-wait there is no receipt yet; use `parley receipt` later."
+        )
+    if out:
+        require_writable(out, inputs=(file, group, key))
+
+    async def propose() -> Standing:
+        async with connect(endpoint, group=group, key=key) as client:
+            question = {"id": retry_key, "topic": topic, "after": after}
+            if no_wait:
+                id = await client.propose(title, options, timeout, **question)
+                return await client.look_up(id) if retry_key else Standing(id)
+            try:
+                with live_progress() as show:
+                    finding = await client.decide(
+                        title, options, timeout, patience=patience, on_progress=show, **question
+                    )
+            except Unconfirmed as error:
+                terminal.warn(f"{error}. Go on with `parley status {error.id} --wait`")
+                return error.standing
+            return Standing.of(finding)
+
+    standing = run(propose())
+    if out == Path("-") and standing.finding:
+        pass
+    elif as_json:
+        terminal.print_json(standing.summary())
+    elif no_wait:
+        terminal.say(standing.id)
+    else:
+        print_standing(standing)
+    if out and standing.finding:
+        save_receipt(standing.finding, out)
+    raise SystemExit(exits.OK if no_wait else exits.for_status(standing.status, standing.confirmed))

@@ -1,0 +1,107 @@
+"""`parley status`: list decisions, or show one with the rounds that led to it."""
+
+from pathlib import Path
+
+import click
+
+from parley.cli import exits, shared, terminal
+from parley.cli.outcomes import describe_progress, live_progress, print_standing
+from parley.client import Client, Endpoint, Standing, Unconfirmed, connect
+from parley.protocol.errors import CheckFailed, InputError
+from parley.runtime.tasks import run
+
+_LONGEST_CHAIN = 50
+
+
+@click.command("status")
+@click.argument("id", required=False)
+@click.option("--wait", is_flag=True, help="Wait until the decision is confirmed.")
+@click.option(
+    "--last", type=click.IntRange(min=1), default=20, show_default=True, help="How many to list."
+)
+@shared.patience_option
+@shared.json_option
+@shared.member_options
+def command(
+    id: str | None,
+    wait: bool,
+    last: int,
+    patience: float,
+    as_json: bool,
+    group: Path,
+    key: Path,
+    endpoint: Endpoint,
+) -> None:
+    """List the latest decisions, or show the one with this ID.
+
+    With an ID, the exit code is that of `parley propose`: 5 while it is open or unconfirmed.
+    """
+
+    async def status() -> int:
+        async with connect(endpoint, group=group, key=key) as client:
+            if id is None:
+                await _list(client, last, as_json)
+                return exits.OK
+            standing = await (_wait(client, id, patience) if wait else client.look_up(id))
+            await _show(client, standing, as_json)
+            return exits.for_status(standing.status, standing.confirmed)
+
+    raise SystemExit(run(status()))
+
+
+async def _wait(client: Client, id: str, patience: float) -> Standing:
+    try:
+        with live_progress() as show:
+            return await client.wait(id, patience=patience, on_progress=show)
+    except Unconfirmed as error:
+        terminal.warn(str(error))
+        return error.standing
+
+
+async def _show(client: Client, standing: Standing, as_json: bool) -> None:
+    rounds = [standing.summary(transcript=False)]
+    while isinstance(after := rounds[0].get("after"), str) and len(rounds) < _LONGEST_CHAIN:
+        if any(earlier["id"] == after for earlier in rounds):
+            break
+        rounds.insert(0, await _summary(client, after))
+    progress = await client.progress(standing)
+    if as_json:
+        more = {"answered": progress.answered, "earlier_rounds": rounds[:-1]}
+        return terminal.print_json(standing.summary() | more)
+    print_standing(standing)
+    if standing.status == "open" and standing.proposal:
+        terminal.say(f"{describe_progress(progress)}. Deadline: {rounds[-1]['deadline']}")
+    if len(rounds) > 1:
+        terminal.say()
+        terminal.say("Rounds, the first at the top", bold=True)
+        _print_summaries(rounds)
+
+
+async def _list(client: Client, count: int, as_json: bool) -> None:
+    summaries = [await _summary(client, id) for id in await client.recent(count)]
+    if as_json:
+        terminal.print_json({"decisions": summaries})
+    elif summaries:
+        _print_summaries(summaries)
+    else:
+        terminal.say("No decisions yet.")
+
+
+async def _summary(client: Client, id: str) -> dict[str, object]:
+    """One bad decision must not hide the others."""
+    try:
+        return (await client.look_up(id)).summary(transcript=False)
+    except (CheckFailed, InputError) as error:
+        return {"id": id[:64], "status": "failed", "confirmed": False, "reason": str(error)}
+
+
+def _print_summaries(summaries: list[dict[str, object]]) -> None:
+    rows = []
+    for summary in summaries:
+        status, decision = summary["status"], summary.get("decision")
+        if not summary["confirmed"] and status not in ("open", "failed"):
+            status = f"{status}, unconfirmed"
+        outcome = terminal.label(decision) if isinstance(decision, dict) else summary.get("reason")
+        cells = (summary["id"], status, summary.get("proposer"), summary.get("title"), outcome)
+        rows.append([str(cell or "") for cell in cells])
+    terminal.print_table(["Id", "Status", "Proposer", "Title", "Outcome"], rows)

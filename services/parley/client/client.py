@@ -1,0 +1,220 @@
+"""One member's connection to its group."""
+
+import os
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
+from dataclasses import dataclass
+
+from parley import clock
+from parley.bus.bus import Bus, open_bus
+from parley.bus.connection import PATIENCE
+from parley.bus.endpoint import DEFAULT_SERVER, Endpoint, Servers
+from parley.bus.errors import Unreachable
+from parley.bus.stored import Stored
+from parley.client.standing import Standing, Unconfirmed
+from parley.client.trail import Trail
+from parley.files.disk import StrPath
+from parley.files.membership import Membership
+from parley.protocol.choice.options import Options
+from parley.protocol.errors import InputError
+from parley.protocol.wire.findings import Finding
+from parley.protocol.wire.proposals import (
+    Question,
+    decision_id,
+    make_proposal,
+    retry_label,
+    seal_proposal,
+)
+from parley.runtime.tasks import is_set_within
+
+_FIRST_POLL = 0.25
+_SLOWEST_POLL = 2.0
+_FOLLOWED_BY_A_ROUND = ("deadlock", "timeout", "declined")
+
+
+@dataclass(frozen=True, slots=True)
+class Progress:
+    standing: Standing
+    owners: tuple[str, ...]
+    answered: list[str]
+
+
+OnProgress = Callable[[Progress], Awaitable[None]]
+
+
+class Client:
+    def __init__(self, bus: Bus, membership: Membership) -> None:
+        self.bus, self.membership = bus, membership
+        self._trails: dict[str, list[Trail]] = {}
+        self._listening = False
+
+    async def decide(
+        self,
+        title: str,
+        options: object,
+        timeout: float = 30,
+        *,
+        id: str | None = None,
+        topic: str | None = None,
+        after: str | None = None,
+        patience: float = PATIENCE,
+        on_progress: OnProgress | None = None,
+    ) -> Finding:
+        """Propose, and return the confirmed outcome, whatever its status.
+
+        Raises `Refuted` or another `CheckFailed` for an outcome that is wrong, and `Unconfirmed`
+        when the coordinator or an auditor is silent for `patience` seconds too long.
+        """
+        await self._listen()
+        question = Question(title, Options.parse(options), topic, after)
+        async with self._proposed(question, timeout, id) as trail:
+            standing = await self._until_confirmed(trail, patience, on_progress)
+        assert standing.finding is not None
+        return standing.finding
+
+    async def propose(
+        self,
+        title: str,
+        options: object,
+        timeout: float = 30,
+        *,
+        id: str | None = None,
+        topic: str | None = None,
+        after: str | None = None,
+    ) -> str:
+        """Return the decision's id as soon as the broker has stored the proposal."""
+        question = Question(title, Options.parse(options), topic, after)
+        async with self._proposed(question, timeout, id) as trail:
+            return trail.id
+
+    async def wait(
+        self, id: str, *, patience: float = PATIENCE, on_progress: OnProgress | None = None
+    ) -> Standing:
+        """Wait until a decision is confirmed. Raises as `decide` does."""
+        await self._listen()
+        with self._following(Trail(self.bus, self.membership, id)) as trail:
+            await trail.refresh()
+            return await self._until_confirmed(trail, patience, on_progress)
+
+    async def look_up(self, id: str) -> Standing:
+        """How a decision stands now. Raises `CheckFailed` for an outcome that is wrong."""
+        trail = Trail(self.bus, self.membership, id)
+        await trail.refresh()
+        return await trail.standing()
+
+    async def recent(self, count: int) -> list[str]:
+        """The ids of the last proposals, the oldest first."""
+        last = (await self.bus.bounds("proposal")).last
+        ids = []
+        for seq in range(max(1, last - count + 1), last + 1):
+            ids += [stored.id for stored in await self.bus.read_from("proposal", seq, 1)]
+        return ids
+
+    async def progress(self, standing: Standing) -> Progress:
+        owners = standing.proposal.owners if standing.proposal else ()
+        if standing.finding:
+            return Progress(standing, owners, list(standing.finding.receipt.ballots))
+        answered = await self.bus.answered(standing.id, owners) if owners else []
+        return Progress(standing, owners, answered)
+
+    @asynccontextmanager
+    async def _proposed(
+        self, question: Question, timeout: float, retry_key: str | None
+    ) -> AsyncIterator[Trail]:
+        seat = self.membership.seat()
+        label = os.urandom(32) if retry_key is None else retry_label(seat.keys, retry_key)
+        if question.after is not None:
+            await self._require_stopped(question.after)
+        proposal = make_proposal(seat, question, label, clock.now(), timeout, os.urandom)
+        earlier = await self._asked_with_other_key(retry_key) if retry_key else None
+        trail = Trail(self.bus, self.membership, earlier.id if earlier else proposal.id, proposal)
+        with self._following(trail):
+            data = seal_proposal(seat, proposal, os.urandom)
+            if earlier := earlier or await self.bus.store("proposal", proposal.id, data):
+                trail.take_proposal(earlier)
+                asked = (await trail.standing()).proposal
+                if earlier.data != data and asked and not question.is_asked_by(asked):
+                    raise InputError(f"the id {retry_key!r} was used for another question")
+                await trail.refresh()
+            yield trail
+
+    async def _asked_with_other_key(self, retry_key: str) -> Stored | None:
+        """An id depends on the proposer's key, and a rotation must not repeat a decision."""
+        seat = self.membership.seat()
+        for keys in seat.secret.keys:
+            if keys is not seat.keys:
+                id = decision_id(seat.group.id, keys.public.sign, retry_label(keys, retry_key))
+                if stored := await self.bus.read("proposal", id):
+                    return stored
+        return None
+
+    async def _require_stopped(self, id: str) -> None:
+        status = (await self.look_up(id)).status
+        if status not in _FOLLOWED_BY_A_ROUND:
+            raise InputError(
+                f"a second round follows a deadlock, timeout or decline, but {id} is {status}"
+            )
+
+    async def _until_confirmed(
+        self, trail: Trail, patience: float, on_progress: OnProgress | None
+    ) -> Standing:
+        standing, pause, closed_seen = Standing(trail.id), _FIRST_POLL, None
+        started, cause = clock.now(), ""
+        while True:
+            trail.news.clear()
+            with suppress(Unreachable):
+                standing = await trail.standing()
+                if on_progress:
+                    await on_progress(await self.progress(standing))
+            if standing.confirmed:
+                return standing
+            if standing.status == "open":
+                due = max(standing.proposal.body.deadline if standing.proposal else 0, started)
+                silent = "no coordinator has closed it"
+            else:
+                due = closed_seen = closed_seen or clock.now()
+                silent = "an auditor has not confirmed it"
+            if (left := patience + (due - clock.now()) / 1000) <= 0:
+                raise Unconfirmed(standing, cause or silent)
+            # Announcements are sent at most once, so silence proves nothing.
+            if not await is_set_within(trail.news, min(pause, left)):
+                pause = _FIRST_POLL if on_progress else min(2 * pause, _SLOWEST_POLL)
+                try:
+                    await trail.refresh()
+                    cause = ""
+                except Unreachable as error:
+                    cause = str(error)
+
+    async def _listen(self) -> None:
+        if not self._listening:
+            self._listening = True
+            await self.bus.listen("receipt", self._route)
+            await self.bus.listen("confirm", self._route)
+
+    def _route(self, stored: Stored) -> None:
+        for trail in self._trails.get(stored.id, ()):
+            trail.offer(stored)
+
+    @contextmanager
+    def _following(self, trail: Trail) -> Iterator[Trail]:
+        trails = self._trails.setdefault(trail.id, [])
+        trails.append(trail)
+        try:
+            yield trail
+        finally:
+            trails.remove(trail)
+            if not trails:
+                del self._trails[trail.id]
+
+
+@asynccontextmanager
+async def connect(
+    server: Servers = DEFAULT_SERVER, *, group: StrPath, key: StrPath, persist: bool = False
+) -> AsyncIterator[Client]:
+    """`server` is a URL, a list of them, or an `Endpoint` with TLS or credentials files.
+
+    A lost connection always comes back by itself. With `persist`, the first one is waited for too.
+    """
+    membership = Membership(group, key)
+    async with open_bus(Endpoint.of(server), membership, persist=persist) as bus:
+        yield Client(bus, membership)

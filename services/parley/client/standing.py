@@ -1,0 +1,77 @@
+"""How a decision stands for one member, open or closed, whether or not it took part."""
+
+from dataclasses import dataclass
+from typing import Literal, Self
+
+from parley.protocol.choice.rules import SCALE
+from parley.protocol.errors import ParleyError
+from parley.protocol.wire.findings import Finding
+from parley.protocol.wire.messages import Status
+from parley.protocol.wire.proposals import VerifiedProposal
+from parley.protocol.wire.times import to_instant
+
+
+@dataclass(frozen=True, slots=True)
+class Standing:
+    id: str
+    status: Status | Literal["open"] = "open"
+    confirmed: bool = False
+    transcript_sha256: str | None = None
+    closed: int | None = None
+    proposal: VerifiedProposal | None = None  # None if invalid, or not for this member to read
+    finding: Finding | None = None  # None while open, and for a member that took no part
+
+    @classmethod
+    def of(cls, finding: Finding) -> Self:
+        known = (finding.id, finding.status, finding.confirmed, finding.transcript_sha256)
+        return cls(*known, finding.receipt.body.closed, finding.proposal, finding)
+
+    def summary(self, *, transcript: bool = True) -> dict[str, object]:
+        """As JSON. `transcript` is there only for a reader of the verdicts."""
+        finding, proposal = self.finding, self.proposal
+        summary: dict[str, object] = {
+            "id": self.id,
+            "status": self.status,
+            "confirmed": self.confirmed,
+            "decision": finding.decision if finding else None,
+            "missing": finding.missing if finding else [],
+            "transcript_sha256": self.transcript_sha256,
+        }
+        if proposal:
+            body = proposal.body
+            deadline = to_instant(body.deadline).isoformat(timespec="milliseconds")
+            summary |= {"title": body.title, "topic": body.topic, "after": body.after}
+            summary |= {"proposer": proposal.proposer, "deadline": deadline}
+        if finding and finding.reason:
+            summary["reason"] = finding.reason
+        if transcript and finding and finding.receipt.verdicts:
+            summary["transcript"] = _transcript(finding)
+        return summary
+
+
+class Unconfirmed(ParleyError):
+    """The wait ended first. Nothing is lost: wait again with the same id."""
+
+    def __init__(self, standing: Standing, cause: str) -> None:
+        super().__init__(f"decision {standing.id} is not confirmed yet: {cause}")
+        self.standing = standing
+        self.id = standing.id
+
+
+def _transcript(finding: Finding) -> dict[str, object]:
+    """Shaped like the local transcript, except that a red line has no score."""
+    verdicts = finding.receipt.verdicts
+    entries = [
+        {
+            "option": option,
+            "verdicts": [_verdict(owner, verdicts[owner][index]) for owner in sorted(verdicts)],
+        }
+        for index, option in enumerate(finding.options or ())
+    ]
+    return {"entries": entries, "result": {"status": finding.status, "decision": finding.decision}}
+
+
+def _verdict(owner: str, verdict: int) -> dict[str, object]:
+    if verdict < 0:
+        return {"owner": owner, "acceptable": False, "score": None, "reason": "red-line"}
+    return {"owner": owner, "acceptable": True, "score": verdict / SCALE, "reason": "ok"}

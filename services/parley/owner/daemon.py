@@ -1,0 +1,105 @@
+"""Puts an owner's daemon together, and watches its files."""
+
+import asyncio
+import os
+from collections.abc import Awaitable, Callable
+from contextlib import closing
+from pathlib import Path
+
+from parley.bus.endpoint import Endpoint, Servers
+from parley.files.disk import StrPath
+from parley.files.membership import Membership
+from parley.owner.notices import Hook, Notices
+from parley.owner.policy import Policy, load_policy
+from parley.owner.records import Records
+from parley.owner.shelf import SheetSource, Shelf, Watched, require_own
+from parley.owner.voter import Voter
+from parley.protocol.errors import InputError, ParleyError
+from parley.runtime.daemon import daemon
+from parley.runtime.logs import log
+
+_WATCH_INTERVAL = 0.5
+_REVIEW_PAUSE = 1.0
+
+
+async def run_owner(
+    sheet: SheetSource,
+    server: Servers,
+    *,
+    group: StrPath,
+    key: StrPath,
+    data: StrPath,
+    policy: Policy | StrPath | None = None,
+    ask: bool = False,
+    notify: Hook | None = None,
+    metrics: str | None = None,
+    ready: asyncio.Event | None = None,
+) -> None:
+    """Run an owner until the task is cancelled.
+
+    `sheet` is a file, a folder of them, a `PreferenceSheet`, or a mapping from topics to sheets.
+    With `ask`, or with no sheet for a topic, decisions wait for `parley answer`.
+    """
+    membership, endpoint, shelf = Membership(group, key), Endpoint.of(server), Shelf(sheet)
+    seat, notices, current_policy = membership.seat(), Notices(notify), _follow(policy or Policy())
+    seat.require("owner")
+    await current_policy()
+    if not shelf.is_folder and (only := await shelf.sheet_for(None)):
+        require_own(only, seat.name, seat.roster.members)
+    with closing(Records.create(data, seat)) as records:
+        records.remember(_settings(endpoint, group=group, key=key, sheet=sheet))
+        async with daemon("owner", endpoint, membership, metrics) as running:
+            voter = Voter(running.bus, membership, records, shelf, current_policy, notices, ask)
+            await running.work(
+                running.bus.consume("proposal", "owner", voter.on_proposal),
+                running.bus.consume("receipt", "owner", voter.on_receipt, pause=_REVIEW_PAUSE),
+                _watch(shelf, records, voter, notices),
+                notices.deliver(),
+                ready=ready,
+            )
+
+
+def _follow(policy: Policy | StrPath) -> Callable[[], Awaitable[Policy]]:
+    if not isinstance(policy, Policy):
+        return Watched(Path(policy), load_policy).current
+
+    async def fixed() -> Policy:
+        return policy
+
+    return fixed
+
+
+def _settings(endpoint: Endpoint, **files: object) -> dict[str, str | None]:
+    files |= {name: getattr(endpoint, name) for name in ("creds", "tls_ca", "tls_cert", "tls_key")}
+    paths = {
+        name: str(Path(value).absolute()) if isinstance(value, str | os.PathLike) else None
+        for name, value in files.items()
+    }
+    return {**paths, "server": ",".join(server.url for server in endpoint.servers)}
+
+
+async def _watch(shelf: Shelf, records: Records, voter: Voter, notices: Notices) -> None:
+    """Go through the held decisions whenever a sheet changes or the person answers one."""
+    known_sheets: object = None
+    known_answers = None
+    while True:
+        sheets, answers = shelf.version(), records.changes_by_others()
+        try:
+            if sheets != known_sheets:
+                await _report_broken(shelf, notices)
+            if (sheets, answers) != (known_sheets, known_answers):
+                for entry in records.held():
+                    if sheets != known_sheets or entry.state != "waiting":
+                        await voter.revisit(entry)
+            known_sheets, known_answers = sheets, answers
+        except ParleyError as error:
+            log().error("will_retry", kind="held", cause=str(error))
+        await asyncio.sleep(_WATCH_INTERVAL)
+
+
+async def _report_broken(shelf: Shelf, notices: Notices) -> None:
+    for topic in shelf.topics():
+        try:
+            await shelf.sheet_for(topic)
+        except InputError as error:
+            notices.tell("broken_sheet", {"why": str(error)}, sheet=topic)

@@ -1,0 +1,176 @@
+"""An owner's database: who asked what, what waits, and the one ballot signed for each id."""
+
+import sqlite3
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Literal, NamedTuple, Self
+
+import msgspec
+
+from parley.files.disk import StrPath
+from parley.protocol.errors import InputError
+from parley.protocol.wire.messages import BallotParcel, Signed, encode
+from parley.protocol.wire.proposals import AuthenticProposal, VerifiedProposal
+from parley.protocol.wire.seat import Seat
+from parley.runtime.database import GroupCommit, open_database, open_existing
+
+State = Literal["waiting", "answered", "declined", "missed"]
+
+_FILE = "owner.db"
+_APPLICATION_ID = 0x50_4C_4F_57
+_VERSION = 1
+_SCHEMA = """
+CREATE TABLE decisions (
+    id TEXT NOT NULL UNIQUE,
+    proposer TEXT NOT NULL,
+    topic TEXT,
+    title TEXT NOT NULL,
+    options INTEGER NOT NULL,
+    asked INTEGER NOT NULL,  -- by the broker's clock
+    deadline INTEGER NOT NULL,
+    state TEXT NOT NULL,
+    why TEXT NOT NULL,
+    outcome TEXT,
+    seen INTEGER NOT NULL,  -- by our clock
+    budget TEXT,  -- which hourly budget it drew on
+    ballot BLOB,
+    proposal BLOB  -- only while this database, not the broker, must remember to send a ballot
+);
+CREATE INDEX held ON decisions (deadline) WHERE proposal IS NOT NULL;
+CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT)
+"""
+
+
+class Entry(NamedTuple):
+    id: str
+    proposer: str
+    topic: str | None
+    title: str
+    options: int
+    asked: int
+    deadline: int
+    state: State
+    why: str = ""
+    outcome: str | None = None  # the coordinator's word, or the check that it failed
+
+    @classmethod
+    def of(cls, proposal: AuthenticProposal, state: State, why: str = "") -> Self:
+        id, proposer, time = proposal.id, proposal.proposer, proposal.time
+        if not isinstance(proposal, VerifiedProposal):
+            return cls(id, proposer, None, "", 0, time, time, state, why)
+        body, count = proposal.body, len(proposal.options)
+        return cls(id, proposer, body.topic, body.title, count, time, body.deadline, state, why)
+
+
+_ENTRIES = f"SELECT {', '.join(Entry._fields)} FROM decisions"
+
+
+class Records:
+    def __init__(self, database: sqlite3.Connection) -> None:
+        self._database = database
+        self._write = GroupCommit(database).write
+
+    @classmethod
+    def create(cls, data: StrPath, seat: Seat) -> Self:
+        holder = (seat.group.id, seat.name)
+        return cls(open_database(Path(data, _FILE), _APPLICATION_ID, _VERSION, _SCHEMA, *holder))
+
+    @classmethod
+    def open(cls, data: StrPath) -> Self:
+        return cls(open_existing(Path(data, _FILE), _APPLICATION_ID, _VERSION))
+
+    def close(self) -> None:
+        self._database.close()
+
+    async def add(
+        self,
+        entry: Entry,
+        now: int,
+        budget: str | None = None,
+        ballot: BallotParcel | None = None,
+        held: Signed | None = None,
+    ) -> bool:
+        """False if the id is there already, in which case nothing changes."""
+        row = (*entry, now, budget, ballot and encode(ballot), held and encode(held))
+        marks = ",".join("?" * len(row))
+        return await self._write(f"INSERT OR IGNORE INTO decisions VALUES ({marks})", row)
+
+    async def answer(self, id: str, ballot: BallotParcel, why: str) -> bool:
+        """Give a waiting decision its ballot. False if it has one already."""
+        state = "answered" if ballot.opening else "declined"
+        update = (
+            "UPDATE decisions SET state = ?, why = ?, ballot = ? WHERE id = ? AND ballot IS NULL"
+        )
+        return await self._write(update, (state, why, encode(ballot), id))
+
+    async def adopt(self, id: str, ballot: BallotParcel) -> None:
+        """The broker holds a ballot of ours that this database has lost. That one counts."""
+        state = "answered" if ballot.opening else "declined"
+        update = "UPDATE decisions SET state = ?, why = 'sent earlier', ballot = ? WHERE id = ?"
+        await self._write(update, (state, encode(ballot), id))
+
+    async def keep_waiting(self, id: str, why: str) -> None:
+        await self._write("UPDATE decisions SET why = ? WHERE id = ? AND ballot IS NULL", (why, id))
+
+    async def release(self, id: str, outcome: str | None = None) -> None:
+        """Stop holding a decision: its ballot is stored, or its time is over."""
+        await self._write(
+            "UPDATE decisions SET proposal = NULL, outcome = coalesce(?, outcome),"
+            " state = iif(state = 'waiting', 'missed', state) WHERE id = ?",
+            (outcome, id),
+        )
+
+    def knows(self, id: str) -> bool:
+        return bool(
+            self._database.execute("SELECT 1 FROM decisions WHERE id = ?", (id,)).fetchone()
+        )
+
+    def ballot(self, id: str) -> BallotParcel | None:
+        row = self._database.execute("SELECT ballot FROM decisions WHERE id = ?", (id,)).fetchone()
+        return msgspec.msgpack.decode(row[0], type=BallotParcel) if row and row[0] else None
+
+    def proposal(self, id: str) -> Signed | None:
+        row = self._database.execute(
+            "SELECT proposal FROM decisions WHERE id = ?", (id,)
+        ).fetchone()
+        return msgspec.msgpack.decode(row[0], type=Signed) if row and row[0] else None
+
+    def held(self) -> list[Entry]:
+        query = f"{_ENTRIES} WHERE proposal IS NOT NULL ORDER BY deadline"
+        return list(map(Entry._make, self._database.execute(query)))
+
+    def history(self) -> Iterator[Entry]:
+        """The newest first."""
+        return map(Entry._make, self._database.execute(f"{_ENTRIES} ORDER BY rowid DESC"))
+
+    def find(self, start: str) -> Entry:
+        """By its id, or by as much of the id as tells it from the others."""
+        query = f"{_ENTRIES} WHERE id >= ?1 AND id < ?1 || 'g' LIMIT 2"
+        start = start.strip().lower()
+        found = self._database.execute(query, (start,)).fetchall() if start.isalnum() else []
+        if len(found) != 1:
+            cause = "several decisions have" if found else "this owner knows no decision with"
+            raise InputError(f"{cause} an id that starts with {start!r}")
+        return Entry._make(found[0])
+
+    def spent_since(self, time: int) -> list[tuple[str, int]]:
+        spent = []
+        for budget, seen in self._database.execute(
+            "SELECT budget, seen FROM decisions ORDER BY rowid DESC"
+        ):
+            if seen < time:
+                break
+            if budget is not None:
+                spent.append((budget, seen))
+        return spent[::-1]
+
+    def changes_by_others(self) -> int:
+        """Differs after another process, such as `parley answer`, has written."""
+        return int(self._database.execute("PRAGMA data_version").fetchone()[0])
+
+    def remember(self, settings: dict[str, str | None]) -> None:
+        self._database.executemany("REPLACE INTO settings VALUES (?, ?)", settings.items())
+
+    def settings(self) -> dict[str, str]:
+        """How the daemon was last started, so that its person need give only `--data`."""
+        return dict(self._database.execute("SELECT * FROM settings WHERE value IS NOT NULL"))

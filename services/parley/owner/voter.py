@@ -1,0 +1,188 @@
+"""How an owner's daemon answers.
+
+For one id it signs one ballot, which is on disk before it is sent and is only ever resent. A
+decision that no sheet can answer is held in the database until a sheet or a person does.
+"""
+
+import asyncio
+import os
+from collections.abc import Awaitable, Callable
+from typing import NamedTuple
+
+from parley import clock
+from parley.bus.bus import Bus
+from parley.bus.stored import Stored
+from parley.files.membership import Membership
+from parley.owner.notices import Notices
+from parley.owner.policy import HOUR, Budgets, Policy
+from parley.owner.records import Entry, Records, State
+from parley.owner.sending import send_ballot
+from parley.owner.shelf import Shelf, require_own
+from parley.protocol.choice.verdicts import mask
+from parley.protocol.errors import CheckFailed, InputError, SheetError
+from parley.protocol.wire.ballots import make_ballot, make_decline
+from parley.protocol.wire.group import name_key
+from parley.protocol.wire.messages import BallotParcel
+from parley.protocol.wire.proposals import (
+    AuthenticProposal,
+    InvalidProposal,
+    VerifiedProposal,
+    open_proposal,
+    verify_proposal,
+)
+from parley.protocol.wire.receipts import check_own_ballot, open_receipt
+from parley.protocol.wire.sealing import NotARecipient
+from parley.protocol.wire.times import to_instant
+from parley.runtime import counters
+from parley.runtime.logs import log
+from parley.runtime.recent import Recent
+
+CLOCK_ALLOWANCE = 60_000  # our clock may be ahead of the broker's, which is the one that counts
+_REMIND_AFTER = 10 * 60_000
+
+
+class Answer(NamedTuple):
+    state: State
+    why: str = ""  # for the owner alone
+    ballot: BallotParcel | None = None
+    budget: str | None = None
+
+
+class Voter:
+    def __init__(
+        self,
+        bus: Bus,
+        membership: Membership,
+        records: Records,
+        shelf: Shelf,
+        policy: Callable[[], Awaitable[Policy]],
+        notices: Notices,
+        ask: bool,
+    ) -> None:
+        self._bus, self._seat, self._records = bus, membership.seat, records
+        self._shelf, self._policy, self._notices, self._ask = shelf, policy, notices, ask
+        self._budgets = Budgets(records.spent_since(clock.now() - HOUR))
+        self._told: Recent[int] = Recent(1_000)
+
+    async def on_proposal(self, stored: Stored) -> None:
+        seat, id = self._seat(), stored.id
+        if not self._records.knows(id):
+            try:
+                proposal = open_proposal(seat, id, stored.data, stored.time)
+            except NotARecipient:
+                return
+            if isinstance(proposal, VerifiedProposal) and seat.name not in proposal.owners:
+                return
+            answer = await self._consider(proposal)
+            entry = Entry.of(proposal, answer.state, answer.why)
+            held = proposal.signed if answer.state == "waiting" else None
+            if await self._records.add(entry, clock.now(), answer.budget, answer.ballot, held):
+                if answer.ballot:
+                    await send_ballot(self._bus, seat, self._records, id, answer.ballot)
+                self._report(entry)
+                return
+        if ballot := self._records.ballot(id):
+            await send_ballot(self._bus, seat, self._records, id, ballot)
+
+    async def on_receipt(self, stored: Stored) -> None:
+        """The check that needs no trust in anyone: our ballot is there, and accepts the winner."""
+        if not self._records.knows(stored.id):
+            return None
+        try:
+            receipt, _ = open_receipt(self._seat(), stored.id, stored.data, stored.time)
+        except NotARecipient:
+            return await self._records.release(stored.id, "rejected")
+        outcome: str = receipt.body.outcome.status
+        try:
+            check_own_ballot(receipt, self._records.ballot(stored.id))
+        except CheckFailed as error:
+            outcome = error.code
+            counters.add("alarms", error.code)
+            self._notices.tell("bad_receipt", id=stored.id, check=error.code, culprit=error.culprit)
+        await self._records.release(stored.id, outcome)
+
+    async def revisit(self, entry: Entry) -> None:
+        """Move a held decision on, if a sheet or a person now allows that."""
+        seat, records, id = self._seat(), self._records, entry.id
+        if entry.deadline + CLOCK_ALLOWANCE < clock.now():
+            return await records.release(id)
+        if entry.state == "waiting" and not self._ask and (signed := records.proposal(id)):
+            proposal = verify_proposal(seat.group, id, signed, entry.asked)
+            answer = await self._consult_sheet(proposal)
+            if answer.ballot and await records.answer(id, answer.ballot, answer.why):
+                self._report(Entry.of(proposal, answer.state, answer.why))
+            elif answer.why != entry.why:
+                await records.keep_waiting(id, answer.why)
+        if ballot := records.ballot(id):
+            await send_ballot(self._bus, seat, records, id, ballot)
+            await records.release(id)
+
+    async def _consider(self, proposal: VerifiedProposal | InvalidProposal) -> Answer:
+        if isinstance(proposal, InvalidProposal):
+            return await self._consult_sheet(proposal)
+        if proposal.body.deadline + CLOCK_ALLOWANCE < clock.now():
+            return Answer("missed", "the daemon was away")
+        topic, proposer = proposal.body.topic, proposal.proposer
+        budget, proposers, per_hour = (await self._policy()).for_topic(topic)
+        if proposers is not None and name_key(proposer) not in map(name_key, proposers):
+            self._remind("not_allowed", proposer, proposal)
+            return self._decline(proposal, "this proposer may not ask")
+        if not self._budgets.spend(budget, per_hour, clock.now()):
+            self._remind("budget_spent", budget, proposal)
+            return self._decline(proposal, f"past the budget of {per_hour:,} an hour")
+        answer = Answer("waiting", "you asked to see each one") if self._ask else None
+        return (answer or await self._consult_sheet(proposal))._replace(budget=budget)
+
+    async def _consult_sheet(self, proposal: VerifiedProposal | InvalidProposal) -> Answer:
+        if isinstance(proposal, InvalidProposal):
+            self._remind("invalid_proposal", proposal.proposer, proposal, proposal.reason)
+            return self._decline(proposal, f"the proposal is invalid: {proposal.reason}")
+        try:
+            if (sheet := await self._shelf.sheet_for(proposal.body.topic)) is None:
+                return Answer("waiting", "no sheet for this topic")
+            require_own(sheet, self._bus.member, proposal.roster.members)
+        except InputError as error:
+            return Answer("waiting", f"broken sheet: {error}")
+        try:
+            async with asyncio.timeout(
+                (proposal.body.deadline + CLOCK_ALLOWANCE - clock.now()) / 1e3
+            ):
+                assessment = await sheet.assess_async(proposal.options)
+        except TimeoutError:
+            return self._decline(proposal, "the sheet did not answer in time")
+        except SheetError as error:
+            self._remind("sheet_failed", "", proposal, str(error))
+            return self._decline(proposal, str(error))
+        if warnings := "; ".join(assessment.warnings):
+            self._remind("sheet_warning", warnings, proposal, warnings)
+        verdicts = mask(assessment, proposal.body.terms.rule)
+        return Answer(
+            "answered", warnings, make_ballot(self._seat(), proposal, verdicts, os.urandom)
+        )
+
+    def _decline(self, proposal: AuthenticProposal, why: str) -> Answer:
+        return Answer("declined", why, make_decline(self._seat(), proposal))
+
+    def _remind(self, event: str, about: str, proposal: AuthenticProposal, why: str = "") -> None:
+        """Tell the person, but not so often that a flood of proposals becomes a flood of hooks."""
+        key, now = f"{event} {about}", clock.now()
+        if now - (self._told.get(key) or 0) > _REMIND_AFTER:
+            self._told.put(key, now)
+            self._tell(event, Entry.of(proposal, "declined", why))
+
+    def _report(self, entry: Entry) -> None:
+        counters.add("proposals", entry.state)
+        if entry.state == "waiting":
+            self._tell("waiting", entry)
+        else:
+            log().info(entry.state, id=entry.id, proposer=entry.proposer)
+
+    def _tell(self, event: str, entry: Entry) -> None:
+        deadline = to_instant(entry.deadline).isoformat()
+        private = {
+            "topic": entry.topic,
+            "title": entry.title,
+            "deadline": deadline,
+            "why": entry.why,
+        }
+        self._notices.tell(event, dict(private), id=entry.id, proposer=entry.proposer)

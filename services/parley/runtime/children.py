@@ -1,0 +1,46 @@
+"""Child processes that do not outlive their parent."""
+
+import asyncio
+import ctypes
+import signal
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+
+from parley.files.disk import StrPath
+
+_PR_SET_PDEATHSIG = 1
+_STOP_TIMEOUT = 8
+
+
+async def start_child(*command: StrPath) -> asyncio.subprocess.Process:
+    """In a session of its own, so that Ctrl-C reaches only the parent, which stops it in order."""
+    return await asyncio.create_subprocess_exec(
+        *command,
+        stdin=asyncio.subprocess.DEVNULL,
+        stdout=asyncio.subprocess.DEVNULL,
+        stderr=asyncio.subprocess.PIPE,
+        start_new_session=True,
+        preexec_fn=_stop_with_parent(),
+        limit=1024 * 1024,
+    )
+
+
+async def stop_child(process: asyncio.subprocess.Process) -> None:
+    try:
+        with suppress(ProcessLookupError, TimeoutError):
+            process.terminate()
+            await asyncio.wait_for(process.wait(), _STOP_TIMEOUT)
+    finally:
+        if process.returncode is None:
+            with suppress(ProcessLookupError):
+                process.kill()
+            await process.wait()
+
+
+def _stop_with_parent() -> Callable[[], object] | None:
+    """On Linux, even a parent that is killed outright takes its children with it."""
+    if sys.platform != "linux":
+        return None
+    return partial(ctypes.CDLL(None).prctl, _PR_SET_PDEATHSIG, int(signal.SIGTERM))

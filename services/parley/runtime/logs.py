@@ -1,0 +1,36 @@
+"""Logs go to stderr, as JSON lines unless it is a terminal. None holds a sheet, score or secret."""
+
+import sys
+from functools import cache
+from typing import TYPE_CHECKING, cast
+
+if TYPE_CHECKING:
+    from structlog.typing import FilteringBoundLogger, Processor
+
+
+class _Stderr:
+    """Whatever `sys.stderr` is at the time of writing."""
+
+    def msg(self, line: str) -> None:
+        sys.stderr.write(f"{line}\n")
+        sys.stderr.flush()
+
+    debug = info = warning = error = msg
+
+
+@cache
+def log() -> "FilteringBoundLogger":
+    """A program that has configured structlog itself keeps its own configuration."""
+    import structlog  # slow to import, and most commands log nothing
+
+    if structlog.is_configured():
+        return cast("FilteringBoundLogger", structlog.get_logger("parley"))
+    # Both renderers escape control characters in values.
+    renderer: Processor = (
+        structlog.dev.ConsoleRenderer(repr_native_str=True, sort_keys=False)
+        if sys.stderr.isatty()
+        else structlog.processors.JSONRenderer()
+    )
+    stamp = structlog.processors.TimeStamper(fmt="iso")
+    processors: list[Processor] = [structlog.processors.add_log_level, stamp, renderer]
+    return cast("FilteringBoundLogger", structlog.wrap_logger(_Stderr(), processors).bind())

@@ -1,0 +1,38 @@
+"""A user's own program, given JSON on its standard input. No shell ever sees the command."""
+
+import asyncio
+import shlex
+import shutil
+import sys
+from contextlib import suppress
+
+from parley.protocol.errors import InputError
+
+
+class Program:
+    def __init__(self, command: str) -> None:
+        try:
+            self._words = shlex.split(command)
+        except ValueError as error:
+            raise InputError(f"cannot read the command {command!r}: {error}") from None
+        if not self._words or not shutil.which(self._words[0]):
+            raise InputError(f"the command {command!r} names no program that can be run")
+
+    async def run(self, line: bytes, timeout: float) -> str | None:
+        """None if it succeeded, or else what went wrong. Its output goes to our stderr."""
+        try:
+            process = await asyncio.create_subprocess_exec(
+                *self._words, stdin=asyncio.subprocess.PIPE, stdout=sys.__stderr__
+            )
+        except OSError as error:
+            return f"it did not start: {error.strerror}"
+        try:
+            await asyncio.wait_for(process.communicate(line + b"\n"), timeout)
+        except TimeoutError:
+            return f"it did not finish in {timeout:g} s"
+        finally:
+            if process.returncode is None:
+                with suppress(ProcessLookupError):
+                    process.kill()
+                await process.wait()
+        return f"it exited with {process.returncode}" if process.returncode else None

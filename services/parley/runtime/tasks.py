@@ -1,0 +1,58 @@
+"""Running several things at once, and stopping them in order."""
+
+import asyncio
+import signal
+import sys
+from collections.abc import Coroutine
+from contextlib import suppress
+from typing import TypeVar
+
+Result = TypeVar("Result")
+
+
+async def together(*jobs: Coroutine[object, object, None]) -> None:
+    """Run until one job ends or fails. The rest are cancelled and given time to finish."""
+    tasks = [asyncio.create_task(job) for job in jobs]
+    try:
+        done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+    for task in done:
+        task.result()
+
+
+async def is_set_within(event: asyncio.Event, seconds: float) -> bool:
+    with suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            await event.wait()
+    return event.is_set()
+
+
+def run(main: Coroutine[object, object, Result]) -> Result:
+    if sys.platform == "win32":
+        return asyncio.run(main)
+    import uvloop
+
+    return uvloop.run(main)
+
+
+def run_until_signalled(main: Coroutine[object, object, Result]) -> Result | None:
+    """SIGTERM or Ctrl-C cancels `main`, which is how a daemon is asked to drain, and gives None."""
+
+    async def guarded() -> Result | None:
+        task = asyncio.create_task(main)
+        for number in (signal.SIGTERM, signal.SIGINT):
+            with suppress(NotImplementedError):
+                asyncio.get_running_loop().add_signal_handler(number, _cancel_once, task)
+        with suppress(asyncio.CancelledError):
+            return await task
+        return None
+
+    return run(guarded())
+
+
+def _cancel_once(task: asyncio.Task[Result]) -> None:
+    if not task.cancelling():
+        task.cancel()

@@ -1,0 +1,22 @@
+from contextlib import AsyncExitStack
+from itertools import count
+
+import pytest
+
+from tests.network import Network
+
+
+@pytest.fixture
+async def network(tmp_path):
+    """`net = await network(spec=None, ballots="open")` starts a broker, and no daemon yet."""
+    numbers = count()
+    async with AsyncExitStack() as stack:
+
+        async def make(spec=None, *, broker=True, **settings):
+            net = Network(tmp_path / f"group{next(numbers)}", spec, **settings)
+            stack.push_async_callback(net.close)
+            if broker:
+                await net.start_broker()
+            return net
+
+        yield make
