@@ -1,1 +1,1 @@
-"""The only package that knows subjects, streams and nats-py. Nothing that it hands out is verified."""
+"""The only package that knows subjects, streams and nats-py. It verifies nothing."""

@@ -92,7 +92,8 @@ def _print_views(trial: Trial, views: dict[str, Finding]) -> None:
     (proposer,), (auditor,) = trial.names("proposer"), trial.names("auditor")
     if trial.group.ballots == "open":
         _heading("Every participant sees the verdicts, and replays the rule")
-        return print_standing(Standing.of(views[proposer]))
+        print_standing(Standing.of(views[proposer]))
+        return
     for owner in trial.names("owner")[:_OWNERS_SHOWN]:
         _heading(f"{owner} sees the outcome, and no rival's verdicts")
         print_outcome(views[owner])

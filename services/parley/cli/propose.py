@@ -9,6 +9,7 @@ from parley.cli.outcomes import live_progress, print_standing, save_receipt
 from parley.client import Endpoint, Standing, Unconfirmed, connect
 from parley.files import load_options
 from parley.files.disk import require_writable
+from parley.protocol.choice.options import Options
 from parley.runtime.tasks import run
 
 
@@ -58,11 +59,8 @@ def command(
     own_title, options = load_options(file)
     title = own_title if title is None else title
     if dry_run:
-        if as_json:
-            return terminal.print_json({"title": title, "topic": topic, **options.to_document()})
-        terminal.say(title, bold=True)
-        terminal.print_options(options)
-        return terminal.say("Nothing was signed or sent.")
+        _preview(title, options, as_json)
+        return
     if key is None:
         raise click.UsageError("Missing option '--key' (or PARLEY_KEY).")
     if out and no_wait:
@@ -89,14 +87,26 @@ def command(
             return Standing.of(finding)
 
     standing = run(propose())
-    if out == Path("-") and standing.finding:
-        pass
-    elif as_json:
-        terminal.print_json(standing.summary())
-    elif no_wait:
-        terminal.say(standing.id)
-    else:
-        print_standing(standing)
+    if out != Path("-") or not standing.finding:
+        _print(standing, as_json, only_id=no_wait)
     if out and standing.finding:
         save_receipt(standing.finding, out)
     raise SystemExit(exits.OK if no_wait else exits.for_status(standing.status, standing.confirmed))
+
+
+def _preview(title: str, options: Options, as_json: bool) -> None:
+    if as_json:
+        terminal.print_json({"title": title, **options.to_document()})
+    else:
+        terminal.say(title, bold=True)
+        terminal.print_options(options)
+        terminal.say("Nothing was signed or sent.")
+
+
+def _print(standing: Standing, as_json: bool, *, only_id: bool) -> None:
+    if as_json:
+        terminal.print_json(standing.summary())
+    elif only_id:
+        terminal.say(standing.id)
+    else:
+        print_standing(standing)

@@ -67,7 +67,8 @@ async def _show(client: Client, standing: Standing, as_json: bool) -> None:
     progress = await client.progress(standing)
     if as_json:
         more = {"answered": progress.answered, "earlier_rounds": rounds[:-1]}
-        return terminal.print_json(standing.summary() | more)
+        terminal.print_json(standing.summary() | more)
+        return
     print_standing(standing)
     if standing.status == "open" and standing.proposal:
         terminal.say(f"{describe_progress(progress)}. Deadline: {rounds[-1]['deadline']}")

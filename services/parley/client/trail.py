@@ -71,7 +71,7 @@ class Trail:
                 self.offer(confirmation)
 
     async def standing(self) -> Standing:
-        """Raises `CheckFailed` for an outcome that is wrong, and `Refuted` if an auditor says so."""
+        """Raises `CheckFailed` for a wrong outcome, and `Refuted` if an auditor says so."""
         proposal, closing = self._proposal, self._closing
         if closing is None:
             readable = proposal if isinstance(proposal, VerifiedProposal) else None

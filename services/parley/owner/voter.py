@@ -87,11 +87,12 @@ class Voter:
     async def on_receipt(self, stored: Stored) -> None:
         """The check that needs no trust in anyone: our ballot is there, and accepts the winner."""
         if not self._records.knows(stored.id):
-            return None
+            return
         try:
             receipt, _ = open_receipt(self._seat(), stored.id, stored.data, stored.time)
         except NotARecipient:
-            return await self._records.release(stored.id, "rejected")
+            await self._records.release(stored.id, "rejected")
+            return
         outcome: str = receipt.body.outcome.status
         try:
             check_own_ballot(receipt, self._records.ballot(stored.id))
@@ -105,7 +106,8 @@ class Voter:
         """Move a held decision on, if a sheet or a person now allows that."""
         seat, records, id = self._seat(), self._records, entry.id
         if entry.deadline + CLOCK_ALLOWANCE < clock.now():
-            return await records.release(id)
+            await records.release(id)
+            return
         if entry.state == "waiting" and not self._ask and (signed := records.proposal(id)):
             proposal = verify_proposal(seat.group, id, signed, entry.asked)
             answer = await self._consult_sheet(proposal)

@@ -1,0 +1,152 @@
+"""`make bench`: Parley beside parley-consensus, in one run, on a fresh seed.
+
+Ours runs with its defaults: sealed, encrypted, on disk, confirmed by an auditor, each member in its
+own process. Only the owners' hourly budget is raised. Every outcome is checked against the rule.
+"""
+
+import asyncio
+import json
+import os
+import random
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+import click
+
+from benchmarks.specs import make_spec
+from parley.broker.binary import find_binary
+from parley.cli.terminal import print_table
+from parley.client import connect
+from parley.protocol import Agent, run_consensus
+from parley.protocol.choice.spec import parse_spec
+from parley.protocol.local import decide_spec
+from parley.runtime.tasks import run
+from parley.trial.folder import write_trial
+from parley.trial.processes import Processes, running
+
+ROOT = Path(__file__).parent.parent
+LATENCY_TARGETS = {(3, 3): 1, (20, 5): 10, (100, 10): 40, (200, 50): 80}
+LOCAL_TARGETS = {(20, 5): 2, (200, 50): 4}
+THROUGHPUT_TARGET = 10
+
+Document = dict[str, object]
+Decide = Callable[[], Awaitable[None]]
+
+
+class Timing(NamedTuple):
+    samples: list[float]
+    elapsed: float
+
+    @property
+    def median_ms(self) -> float:
+        return statistics.median(self.samples) * 1000
+
+    @property
+    def per_second(self) -> float:
+        return len(self.samples) / self.elapsed
+
+
+def time_peer(document: Document, mode: str, seconds: float, in_flight: int = 1) -> Timing:
+    with tempfile.NamedTemporaryFile("w", suffix=".json") as file:
+        json.dump(document, file)
+        file.flush()
+        arguments = [ROOT / "benchmarks/peer.py", file.name, mode, str(seconds), str(in_flight)]
+        environment = {**os.environ, "PYTHONPATH": str(ROOT / ".peers/0.2.1")}
+        return Timing(
+            *json.loads(subprocess.check_output([sys.executable, *arguments], env=environment))
+        )
+
+
+@asynccontextmanager
+async def our_group(document: Document) -> AsyncIterator[tuple[Decide, Processes]]:
+    spec = parse_spec(document)
+    winner = decide_spec(spec, "egalitarian").winner
+    # Beside the checkout, since /tmp is often in memory, where a sync costs nothing.
+    with tempfile.TemporaryDirectory(prefix=".bench-", dir=ROOT) as folder:
+        trial = write_trial(Path(folder), spec)
+        async with (
+            running(trial, ["--per-hour", "1000000000"]) as processes,
+            connect(processes.url, group=trial.group_path, key=trial.key("proposer")) as client,
+        ):
+
+            async def decide() -> None:
+                found = await client.decide(spec.title, document["options"], timeout=120)
+                if not found.confirmed or found.missing or found.winner != winner:
+                    raise SystemExit(f"decision {found.id} is not what the rule gives")
+
+            yield decide, processes
+
+
+async def time_calls(call: Decide, seconds: float, in_flight: int = 1) -> Timing:
+    samples: list[float] = []
+
+    async def call_until_the_end() -> None:
+        while (started := time.perf_counter()) < begun + seconds:
+            await call()
+            samples.append(time.perf_counter() - started)
+
+    begun = time.perf_counter()
+    await asyncio.gather(*(call_until_the_end() for _ in range(in_flight)))
+    return Timing(samples, time.perf_counter() - begun)
+
+
+async def time_ours(document: Document, seconds: float, *in_flight: int) -> list[Timing]:
+    async with our_group(document) as (decide, _):
+        return [await time_calls(decide, seconds, count) for count in in_flight]
+
+
+def time_ours_locally(document: Document, seconds: float) -> Timing:
+    agents = [Agent(sheet.owner, sheet) for sheet in parse_spec(document).sheets]
+
+    async def decide() -> None:
+        run_consensus(agents, document["options"]).transcript.hash()
+
+    return run(time_calls(decide, seconds))
+
+
+def row(work: str, peer: float, ours: float, unit: str, target: int) -> list[str]:
+    ratio = peer / ours if unit == "ms" else ours / peer
+    figures = [f"{figure:,.{2 if figure < 10 else 1}f} {unit}" for figure in (peer, ours)]
+    click.echo(f"{work}: {ratio:.1f}x", err=True)
+    return [work, *figures, f"{ratio:.1f}x", f"{target}x", "met" if ratio >= target else "missed"]
+
+
+@click.command()
+@click.option("--seconds", default=5.0, show_default=True, help="For each side of each row.")
+@click.option("--seed", type=int, default=lambda: random.randrange(10**6), help="[default: fresh]")
+def main(seconds: float, seed: int) -> None:
+    rows = []
+    for size, target in LATENCY_TARGETS.items():
+        document = make_spec(*size, seed)
+        peer, (ours,) = (
+            time_peer(document, "network", seconds),
+            run(time_ours(document, seconds, 1)),
+        )
+        work = "Median decision, {}x{}".format(*size)
+        rows.append(row(work, peer.median_ms, ours.median_ms, "ms", target))
+
+    document = make_spec(20, 5, seed)
+    peer_rate = max(time_peer(document, "network", seconds, n).per_second for n in (1, 2, 4, 8))
+    our_rate = max(timing.per_second for timing in run(time_ours(document, seconds, 16, 64, 256)))
+    rows.append(row("Decisions a second, 20x5", peer_rate, our_rate, "/s", THROUGHPUT_TARGET))
+
+    for size, target in LOCAL_TARGETS.items():
+        document = make_spec(*size, seed)
+        peer, ours = time_peer(document, "local", seconds), time_ours_locally(document, seconds)
+        work = "In one process with the hash, {}x{}".format(*size)
+        rows.append(row(work, peer.median_ms, ours.median_ms, "ms", target))
+
+    server = ".".join(map(str, find_binary().version))
+    click.echo(f"Seed {seed}, {os.cpu_count()} cores, nats-server {server}, parley-consensus 0.2.1")
+    print_table(["Work (options x owners)", "Peer", "Parley", "Ratio", "Target", ""], rows)
+
+
+if __name__ == "__main__":
+    main()
