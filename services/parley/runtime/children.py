@@ -22,7 +22,7 @@ async def start_child(*command: StrPath) -> asyncio.subprocess.Process:
         stdout=asyncio.subprocess.DEVNULL,
         stderr=asyncio.subprocess.PIPE,
         start_new_session=True,
-        preexec_fn=_stop_with_parent(),
+        preexec_fn=stop_with_parent(signal.SIGTERM),
         limit=1024 * 1024,
     )
 
@@ -39,8 +39,8 @@ async def stop_child(process: asyncio.subprocess.Process) -> None:
             await process.wait()
 
 
-def _stop_with_parent() -> Callable[[], object] | None:
+def stop_with_parent(stop: signal.Signals) -> Callable[[], object] | None:
     """On Linux, even a parent that is killed outright takes its children with it."""
     if sys.platform != "linux":
         return None
-    return partial(ctypes.CDLL(None).prctl, _PR_SET_PDEATHSIG, int(signal.SIGTERM))
+    return partial(ctypes.CDLL(None).prctl, _PR_SET_PDEATHSIG, int(stop))
