@@ -162,6 +162,8 @@ def test_the_largest_receipt_can_be_passed_back(host):
     }
     parties = [{"owner": f"{n:02}" + "é" * 60} | sheet for n in range(20)]
 
+    owners = [party["owner"] for party in parties]
+
     def padded(length):
         grid = {"n": list(range(500)), "kind": ["a"], "note": ["\U0001f600" * length]}
         return {"grid": grid, "parties": parties}
@@ -170,7 +172,7 @@ def test_the_largest_receipt_can_be_passed_back(host):
     while high - low > 1:
         middle = (low + high) // 2
         try:
-            limits.require_returnable(parse_spec(padded(middle)))
+            limits.require_returnable(parse_spec(padded(middle)).options, owners)
             low = middle
         except LimitError:
             high = middle
@@ -181,7 +183,7 @@ def test_the_largest_receipt_can_be_passed_back(host):
         "parley_verify_receipt",
         transcript=decided["transcript"],
         sha256=decided["transcript_sha256"],
-        expected_owners=[party["owner"] for party in parties],
+        expected_owners=owners,
     )
     assert len(line) > 0.9 * LINE_LIMIT
     verified = host.result(line)["structuredContent"]

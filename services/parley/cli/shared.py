@@ -78,6 +78,10 @@ _CONNECTION = [
 ]
 
 
+def connection_options(command: Command) -> Command:
+    return _with_all(_CONNECTION, command)
+
+
 def endpoint_options(command: Command) -> Command:
     """Add the connection options, and pass them on as one `endpoint`."""
 
@@ -88,7 +92,7 @@ def endpoint_options(command: Command) -> Command:
         files = {name: values.pop(name) for name in ("creds", "tls_ca", "tls_cert", "tls_key")}
         command(*args, endpoint=Endpoint(server, **files), **values)
 
-    return _with_all(_CONNECTION, with_endpoint)
+    return connection_options(with_endpoint)
 
 
 def member_options(command: Command) -> Command:

@@ -4,12 +4,12 @@ These checks count the arguments as they came. What has the wrong shape is left 
 """
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from parley.files.schema import Schema
 from parley.mcp.messages import MAX_LINE_BYTES
 from parley.protocol import limits as core
-from parley.protocol.choice.spec import Spec
+from parley.protocol.choice.options import Option
 from parley.protocol.choice.values import Json
 from parley.protocol.errors import LimitError
 from parley.protocol.limits import require_within
@@ -35,8 +35,12 @@ def require_small_spec(spec: object) -> None:
         return
     options, parties = require_few_options(spec), _length(spec.get("parties"))
     require_within(parties, MAX_PARTIES, "parties")
-    require_within(options * parties, MAX_EVALUATIONS, "evaluations (options x parties)")
+    require_few_evaluations(options, parties)
     require_short_lists(spec.get("parties"), "parties")
+
+
+def require_few_evaluations(options: int, parties: int) -> None:
+    require_within(options * parties, MAX_EVALUATIONS, "evaluations (options x parties)")
 
 
 def require_few_options(document: Mapping[str, object]) -> int:
@@ -68,11 +72,11 @@ def require_short_lists(value: object, place: str) -> None:
             unseen += item.values()
 
 
-def require_returnable(spec: Spec) -> None:
-    """Refuse a spec whose receipt would not fit on a line, with all but ASCII escaped."""
-    verdicts = sum(len(json.dumps(sheet.owner)) + _VERDICT_BYTES for sheet in spec.sheets)
+def require_returnable(options: Iterable[Option], owners: Iterable[str]) -> None:
+    """Refuse a transcript that would not fit on a line, with all but ASCII escaped."""
+    verdicts = sum(len(json.dumps(owner)) + _VERDICT_BYTES for owner in owners)
     total = largest = 0
-    for option in spec.options:
+    for option in options:
         size = len(json.dumps(option))
         total, largest = total + size + verdicts + _ENTRY_BYTES, max(largest, size)
         if total + largest > MAX_RECEIPT_BYTES:  # the winner stands in it twice

@@ -39,7 +39,7 @@ async def _decide(arguments: Arguments, progress: Progress) -> Decided:
     rule = arguments.get("rule")
     rule = "egalitarian" if rule is None else parse_rule(rule)
     spec = parse_spec(arguments["spec"])
-    limits.require_returnable(spec)
+    limits.require_returnable(spec.options, [sheet.owner for sheet in spec.sheets])
     result = decide_spec(spec, rule)
     return Decided(
         status=result.status,

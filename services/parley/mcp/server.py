@@ -1,6 +1,7 @@
 """Tools, and the MCP server that lists and calls them."""
 
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+import asyncio
+from collections.abc import Callable, Coroutine, Mapping, Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
 from typing import Protocol, TypeAlias
@@ -28,7 +29,7 @@ class Tool:
     required: Mapping[str, Schema]
     optional: Mapping[str, Schema]
     result: type[msgspec.Struct]
-    run: Callable[[Arguments, Progress], Awaitable[msgspec.Struct]]
+    run: Callable[[Arguments, Progress], Coroutine[None, None, msgspec.Struct]]
     read_only: bool = True
     networked: bool = False
 
@@ -80,7 +81,8 @@ def build_server(tools: Sequence[Tool]) -> Server:
             if isinstance(context.request, InputError):  # found while reading the line
                 raise context.request
             tool.check_names(arguments)
-            result = await tool.run(arguments, context.session.report_progress)
+            running = tool.run(arguments, context.session.report_progress)
+            result = await (_cancelled_once(running) if tool.networked else running)
         except ParleyError as error:
             return types.CallToolResult(content=[types.TextContent(text=str(error))], is_error=True)
         return types.CallToolResult(
@@ -92,3 +94,12 @@ def build_server(tools: Sequence[Tool]) -> Server:
     return Server(
         "parley", version=version("parley-nats"), on_list_tools=list_tools, on_call_tool=call_tool
     )
+
+
+async def _cancelled_once(work: Coroutine[None, None, msgspec.Struct]) -> msgspec.Struct:
+    """The SDK cancels a call at every await, which would stop it from closing its connection."""
+    task = asyncio.create_task(work)
+    try:
+        return await asyncio.shield(task)
+    finally:
+        task.cancel()
