@@ -76,7 +76,7 @@ class Connection:
             with suppress(*_LINK_ERRORS):
                 await self._link.deliver(subject, receiver)
 
-    async def send(
+    def send(
         self, subject: str, data: bytes, reply: str = "", headers: dict[str, str] | None = None
     ) -> bool:
         """Send at most once. False if there is no connection."""
@@ -88,10 +88,7 @@ class Connection:
                 f"a message of {len(data):,} bytes is past the broker's max_payload"
                 f" of {self._link.max_payload:,}"
             )
-        try:
-            await self._link.publish(subject, data, reply, headers)
-        except _LINK_ERRORS:
-            return False
+        self._link.send(subject, data, reply, headers)
         return True
 
     async def request(
@@ -105,7 +102,7 @@ class Connection:
             self._requests[reply] = (subject, answer)
             timer = self._loop.call_later(silence, _resolve, answer, None)
             try:
-                frame = await answer if await self.send(subject, data, reply, headers) else None
+                frame = await answer if self.send(subject, data, reply, headers) else None
             finally:
                 timer.cancel()
                 del self._requests[reply]
@@ -194,8 +191,8 @@ class Connection:
                     ping_interval=_PING_INTERVAL,
                     max_outstanding_pings=_PINGS_UNANSWERED,
                     pending_size=0,  # with a limit, a send can block and swallow a cancellation
-                    skip_subject_validation=True,
                 )
+                link.take_over_reading()
                 for subject, receiver in list(self._receivers.items()):
                     await link.deliver(subject, receiver)
         except BaseException as error:

@@ -55,6 +55,7 @@ class Puller:
         self._pull_again_at = 0.0
         self._jobs: dict[int, _Job] = {}
         self._bytes = 0
+        self._acks: list[tuple[str, bytes]] = []
         self._naks: list[tuple[str, float]] = []
         self._wake = asyncio.Event()
         self._draining = False
@@ -67,9 +68,9 @@ class Puller:
             while True:
                 self._wake.clear()
                 if (now := self._loop.time()) >= self._pull_again_at and self._has_room:
-                    await self._pull(now)
+                    self._pull(now)
                 if now >= next_tick:
-                    await self._tick(now)
+                    self._tick(now)
                     next_tick = now + _TICK
                 timer = self._loop.call_later(_TICK, self._wake.set)
                 await self._wake.wait()
@@ -81,13 +82,13 @@ class Puller:
     def _has_room(self) -> bool:
         return len(self._jobs) < self._limit and self._bytes < MAX_MESSAGE_BYTES
 
-    async def _pull(self, now: float) -> None:
+    def _pull(self, now: float) -> None:
         self._wanted, self._open_pull = _BATCH, f"{self._inbox}.{next(self._pulls)}"
         request = {"batch": _BATCH, "max_bytes": MAX_MESSAGE_BYTES}
         request |= {"no_wait": True} if self._pause else {"expires": int(_PULL_EXPIRES * 1e9)}
         self._pull_again_at = now + _PULL_EXPIRES + _TICK  # in case the request is lost
         body = msgspec.json.encode(request)
-        if not await self._connection.send(self._consumer.pull, body, self._open_pull):
+        if not self._connection.send(self._consumer.pull, body, self._open_pull):
             self._pull_again_at = now
 
     def _receive(self, frame: Frame) -> None:
@@ -134,23 +135,26 @@ class Puller:
             if was_full:
                 self._wake.set()
         if delay is None:
-            await self._connection.send(job.reply, verdict)
+            self._acks.append((job.reply, verdict))
         else:
             self._naks.append((job.reply, self._loop.time() + delay))
 
-    async def _tick(self, now: float) -> None:
-        # In bursts: a steady trickle of delayed naks starves the server's redelivery timer.
-        naks, self._naks = self._naks, []
+    def _tick(self, now: float) -> None:
+        # In bursts: a steady trickle of delayed naks starves the server's redelivery timer, and
+        # an acknowledgement that is lost for being late costs only a repeat.
+        acks, naks, self._acks, self._naks = self._acks, self._naks, [], []
+        for reply, verdict in acks:
+            self._connection.send(reply, verdict)
         for reply, due in naks:
             delay = int(max(due - now, 0.01) * _NANOSECONDS)
-            await self._connection.send(reply, b'-NAK {"delay":%d}' % delay)
+            self._connection.send(reply, b'-NAK {"delay":%d}' % delay)
         for job in [job for job in self._jobs.values() if now - job.touched > ACK_WAIT / 2]:
             job.touched = now
-            await self._connection.send(job.reply, b"+WPI")
+            self._connection.send(job.reply, b"+WPI")
 
     async def _drain(self) -> None:
         self._draining = True
         if tasks := [job.task for job in self._jobs.values()]:
             for unfinished in (await asyncio.wait(tasks, timeout=_DRAIN_TIMEOUT))[1]:
                 unfinished.cancel()
-        await self._tick(self._loop.time())
+        self._tick(self._loop.time())

@@ -5,11 +5,14 @@ redelivers whatever bytes a member sends, so one such message would stall every 
 This is the only module that touches nats-py's private parts.
 """
 
+import asyncio
 from collections.abc import Callable
+from contextlib import suppress
 from typing import NamedTuple
 
 from nats.aio.client import Client
-from nats.protocol.parser import Parser
+from nats.aio.transport import TcpTransport
+from nats.protocol.command import hpub_cmd, pub_cmd
 
 
 class Frame(NamedTuple):
@@ -34,41 +37,66 @@ def parse_headers(block: bytes) -> dict[str, str]:
 
 
 class Link(Client):
+    """Messages go straight between the socket and their receivers, with no queue or task between.
+
+    nats-py still connects, logs in, pings and hears the server's errors.
+    """
+
     def __init__(self) -> None:
         super().__init__()
-        self._ps = self._framer = _Framer(self)
+        self._receivers: dict[int, Receiver] = {}
+        self._unread = bytearray()
+        self._write_is_due = False
+        self._call_soon = asyncio.get_running_loop().call_soon
+
+    def take_over_reading(self) -> None:
+        """Call once connected, before any subscription."""
+        assert isinstance(self._transport, TcpTransport)
+        reader = self._transport._io_reader
+        assert reader is not None
+        self._pass_on = reader.feed_data
+        reader.feed_data = self._split  # type: ignore[method-assign,assignment]
 
     async def deliver(self, subject: str, receiver: Receiver) -> None:
         """Call `receiver` as each message is read, so that none is ever queued or dropped."""
-        subscription = await self.subscribe(subject)
-        self._framer.receivers[subscription._id] = receiver
+        self._receivers[(await self.subscribe(subject))._id] = receiver
 
+    def send(self, subject: str, data: bytes, reply: str, headers: dict[str, str] | None) -> None:
+        """What is sent in one turn of the event loop leaves in one write."""
+        if headers is None:
+            command = pub_cmd(subject, reply, data)
+        else:
+            lines = "".join(f"{name}: {value}\r\n" for name, value in headers.items())
+            command = hpub_cmd(subject, reply, f"NATS/1.0\r\n{lines}\r\n".encode(), data)
+        self._pending.append(command)
+        self._pending_data_size += len(command)
+        if not self._write_is_due:
+            self._write_is_due = True
+            self._call_soon(self._write)
 
-class _Framer(Parser):
-    def __init__(self, link: Link) -> None:
-        super().__init__(link)
-        self.receivers: dict[int, Receiver] = {}
-        self._unread = bytearray()
+    def _write(self) -> None:
+        self._write_is_due = False
+        if self._pending and self._transport is not None and self.is_connected:
+            commands, self._pending, self._pending_data_size = self._pending, [], 0
+            with suppress(RuntimeError):  # the socket has just closed, which the reader will report
+                self._transport.write(b"".join(commands))
 
-    async def parse(self, data: bytes = b"") -> None:
+    def _split(self, data: bytes) -> None:
         unread = self._unread
         unread += data
         while (line_end := unread.find(b"\r\n")) >= 0:
             start = line_end + 2
             verb, *fields = unread[:line_end].decode("latin-1").split(" ")
             if verb != "MSG" and verb != "HMSG":
-                control = bytes(unread[:start])
+                self._pass_on(bytes(unread[:start]))
                 del unread[:start]
-                await super().parse(control)
                 continue
             end = start + int(fields.pop())
             if len(unread) < end + 2:
                 return
             body = start + int(fields.pop()) if verb == "HMSG" else start
             subject, sid, *reply = fields
-            frame = Frame(
-                subject, "".join(reply), bytes(unread[start:body]), bytes(unread[body:end])
-            )
+            head, payload = bytes(unread[start:body]), bytes(unread[body:end])
             del unread[: end + 2]
-            if receiver := self.receivers.get(int(sid)):
-                receiver(frame)
+            if receiver := self._receivers.get(int(sid)):
+                receiver(Frame(subject, "".join(reply), head, payload))

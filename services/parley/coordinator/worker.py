@@ -52,7 +52,7 @@ class _Decision:
     closed: asyncio.Event = field(default_factory=asyncio.Event)
     busy: asyncio.Lock = field(default_factory=asyncio.Lock)
     arrivals: int = 0
-    arrivals_swept: int = 0
+    next_sweep: asyncio.Task[None] | None = None
 
 
 class Worker:
@@ -97,16 +97,11 @@ class Worker:
             self._admit(decision, owner, stored)
         if decision.tally.is_decisive:
             await self._close(decision)
-            return None
-        arrival = decision.arrivals = decision.arrivals + 1
-        await self._until_quiet(decision)
-        async with decision.busy:
-            if decision.arrivals_swept < arrival and not decision.closed.is_set():
-                arrivals = decision.arrivals
-                await self._sweep(decision, thorough=False)
-                decision.arrivals_swept = arrivals
-        if decision.tally.is_decisive:
-            await self._close(decision)
+        else:
+            decision.arrivals += 1
+            if decision.next_sweep is None:
+                decision.next_sweep = asyncio.create_task(self._sweep_when_quiet(decision))
+            await decision.next_sweep
         return None
 
     def _recall(self, stored: Stored) -> _Decision | InvalidProposal:
@@ -127,12 +122,17 @@ class Worker:
         except CheckFailed as error:
             log().warning("invalid_ballot", id=ballot.id, owner=owner, check=error.code)
 
-    async def _until_quiet(self, decision: _Decision) -> None:
+    async def _sweep_when_quiet(self, decision: _Decision) -> None:
         arrivals = None
-        while arrivals != decision.arrivals:
+        while arrivals != decision.arrivals and not decision.closed.is_set():
             arrivals = decision.arrivals
-            if await is_set_within(decision.closed, _QUIET):
-                return
+            await asyncio.sleep(_QUIET)
+        decision.next_sweep = None  # a ballot that comes from now on needs a sweep of its own
+        async with decision.busy:
+            if not decision.closed.is_set():
+                await self._sweep(decision, thorough=False)
+        if decision.tally.is_decisive:
+            await self._close(decision)
 
     async def _sweep(self, decision: _Decision, *, thorough: bool) -> None:
         """Read the slots not yet heard from. One that is empty is enough to know to wait."""
