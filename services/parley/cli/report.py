@@ -8,10 +8,10 @@ import click
 from parley.cli import exits, terminal
 from parley.cli.shared import FILE, group_option
 from parley.files import load_document
-from parley.files.disk import display_name, write_bytes
+from parley.files.disk import display_name, require_writable, write_bytes
 from parley.files.membership import load_group
 from parley.protocol.errors import InputError
-from parley.protocol.wire.saved import FORMAT_FAMILY, parse_saved
+from parley.protocol.wire.saved import is_signed_receipt, parse_saved
 from parley.report.facts import Facts, Failure, receipt_facts, record_facts
 from parley.report.page import render
 
@@ -30,8 +30,7 @@ def command(
     The page shows the verdicts that RECEIPT holds. Exits 1 if a check fails, and 5 if the outcome
     is not confirmed; the page then says so.
     """
-    if str(out) != "-" and out.resolve() in (Path(receipt).resolve(), group.resolve()):
-        raise InputError(f"--out would overwrite {out}, which the report is made from")
+    require_writable(out, inputs=(receipt, group))
     facts = _examine(receipt, group)
     if no_verdicts and isinstance(facts, Facts):
         facts = replace(facts, verdicts={})
@@ -54,8 +53,7 @@ def command(
 
 def _examine(path: str, group_path: Path) -> Facts | Failure:
     document = load_document(path)
-    signed = isinstance(document, dict) and str(document.get("format")).startswith(FORMAT_FAMILY)
-    group = load_group(group_path) if signed else None
+    group = load_group(group_path) if is_signed_receipt(document) else None
     try:
         return receipt_facts(group, parse_saved(document)) if group else record_facts(document)
     except InputError as error:
