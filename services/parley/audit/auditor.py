@@ -5,6 +5,8 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
+from parley.audit.copy import Copy
+from parley.audit.mirror import keep_copy
 from parley.bus.bus import Bus
 from parley.bus.endpoint import Servers
 from parley.bus.stored import Stored
@@ -12,7 +14,7 @@ from parley.files.disk import StrPath
 from parley.files.membership import Membership
 from parley.protocol.errors import CheckFailed
 from parley.protocol.wire.attestations import make_confirmation
-from parley.protocol.wire.conduct import check_conduct, slots_in_question
+from parley.protocol.wire.conduct import check_conduct, slots_in_question, time_left_to_vote
 from parley.protocol.wire.messages import Sealed, Signed
 from parley.protocol.wire.proposals import open_proposal
 from parley.protocol.wire.receipts import AuthenticReceipt, open_receipt, verify_as_member
@@ -56,9 +58,13 @@ class Auditor:
         try:
             proposal = open_proposal(seat, id, sealed.data, sealed.time)
         except CheckFailed as error:
-            return receipt.fault("unreadable_proposal", error.detail)
+            if isinstance(error, NotARecipient) and receipt.body.outcome.status == "rejected":
+                return None  # leaving out an auditor is a ground for rejection
+            return CheckFailed("unreadable_proposal", error.detail)
         try:
             verified = verify_as_member(seat, proposal, receipt, openings)
+            if left := time_left_to_vote(verified, stored.time):
+                await asyncio.sleep(left / 1000)
             times = {}
             for owner in slots_in_question(verified, stored.time):
                 ballot = await self._bus.read("ballot", id, owner)
@@ -105,9 +111,11 @@ async def run_auditor(
     seat, path = membership.seat(), Path(data, "auditor.db")
     seat.require("auditor")
     database = open_database(path, _APPLICATION_ID, 1, _SCHEMA, seat.group.id, seat.name)
-    with closing(database):
+    with closing(database), Copy.open(Path(data), seat) as copy:
         async with daemon("auditor", server, membership, metrics) as running:
             auditor = Auditor(running.bus, membership, database)
             await running.work(
-                running.bus.consume("receipt", "auditor", auditor.on_receipt), ready=ready
+                running.bus.consume("receipt", "auditor", auditor.on_receipt),
+                keep_copy(running.bus, membership, copy),
+                ready=ready,
             )

@@ -19,7 +19,7 @@ from parley.protocol.wire.group import Group
 from parley.protocol.wire.seat import Seat
 from parley.runtime.database import holder, open_database, open_existing, transaction
 
-FILE_NAME = "audit-log.sqlite"
+FILE_NAME = "audit-log.db"
 
 _APPLICATION_ID = 0x504C4C47  # "PLLG"
 _VERSION = 1
@@ -78,8 +78,8 @@ class Copy:
         self.close()
 
     def append(self, messages: Iterable[tuple[Entry, int]], after: Row | None) -> list[Row]:
-        """Add entries with their times, all or none. None, if another writer has passed `after`."""
-        with self._errors(), transaction(self._database):
+        """Add entries with their times at one commit, unless another writer has passed `after`."""
+        with self._errors("write"), transaction(self._database):
             if self.last() != after:
                 return []
             frontier, rows, values = self.tree().frontier(), [], []
@@ -98,12 +98,11 @@ class Copy:
         return self._select("WHERE id = ? ORDER BY position LIMIT 16", id)
 
     def with_prefix(self, prefix: str) -> Iterator[Row]:
-        condition = "WHERE id >= ? AND id < ? AND position >= ? ORDER BY position LIMIT ?"
+        condition = "INDEXED BY leaves_by_id WHERE id >= ? AND id < ?"
         return self._pages(condition, prefix, prefix + "\U0010ffff")
 
-    def rows(self, since: int = 0, until: int = 2**62) -> Iterator[Row]:
-        condition = "WHERE time >= ? AND time < ? AND position >= ? ORDER BY position LIMIT ?"
-        return self._pages(condition, since, until)
+    def rows(self) -> Iterator[Row]:
+        return self._pages("WHERE true")
 
     def tree(self, size: int | None = None) -> Tree:
         """The tree as it is now, or as it was at `size`. Later appends do not change it."""
@@ -131,7 +130,7 @@ class Copy:
 
     def _pages(self, condition: str, *values: object) -> Iterator[Row]:
         """A read that stayed open for a slow reader would keep SQLite's journal growing."""
-        start = 0
+        condition, start = f"{condition} AND position >= ? ORDER BY position LIMIT ?", 0
         while page := self._select(condition, *values, start, _PAGE_ROWS):
             yield from page
             start = page[-1].index + 1
@@ -141,17 +140,15 @@ class Copy:
         return [Row(index, time, Entry.from_leaf(leaf)) for index, time, leaf in found]
 
     def _query(self, query: str, *values: object) -> list[sqlite3.Row]:
-        try:
+        with self._errors("read"):
             return self._database.execute(query, values).fetchall()
-        except sqlite3.Error as error:
-            raise ParleyError(f"cannot read {self.folder / FILE_NAME}: {error}") from None
 
     @contextmanager
-    def _errors(self) -> Iterator[None]:
+    def _errors(self, verb: str) -> Iterator[None]:
         try:
             yield
         except sqlite3.Error as error:
-            raise ParleyError(f"cannot write {self.folder / FILE_NAME}: {error}") from None
+            raise ParleyError(f"cannot {verb} {self.folder / FILE_NAME}: {error}") from None
 
     def _damaged(self, index: int) -> CheckFailed:
         path = self.folder / FILE_NAME

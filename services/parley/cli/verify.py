@@ -5,11 +5,12 @@ from pathlib import Path
 import click
 
 from parley.cli import exits, shared, terminal
-from parley.files import load_document, load_sheet
+from parley.files import load_document, load_sheet, read_text
 from parley.files.disk import display_name
 from parley.files.membership import load_group
 from parley.protocol.errors import InputError
 from parley.protocol.local.record import verify_record
+from parley.protocol.log.proofs import examine_proof
 from parley.protocol.wire.saved import examine, is_signed_receipt, parse_saved
 
 
@@ -17,10 +18,16 @@ from parley.protocol.wire.saved import examine, is_signed_receipt, parse_saved
 @click.argument("receipt")
 @click.option("--sha256", metavar="HASH", help="A transcript hash that you kept, to compare.")
 @click.option("--sheet", "sheet_path", metavar="FILE", help="Check its red lines on the winner.")
+@click.option("--proof", metavar="FILE", help="Check this proof that it is in the audit log.")
 @shared.group_option
 @shared.json_option
 def command(
-    receipt: str, sha256: str | None, sheet_path: str | None, group: Path, as_json: bool
+    receipt: str,
+    sha256: str | None,
+    sheet_path: str | None,
+    proof: str | None,
+    group: Path,
+    as_json: bool,
 ) -> None:
     """Check RECEIPT offline, and say which checks could not be made.
 
@@ -39,6 +46,15 @@ def command(
             checks = verify_record(document, sha256, sheet)
     except InputError as error:
         raise InputError(f"{display_name(receipt)}: {error}") from None
+
+    if proof is not None and not trusted:
+        raise InputError(f"{display_name(receipt)}: a local record is in no audit log")
+    if proof is not None and trusted and finding:
+        text = read_text(proof)
+        try:
+            checks.append(examine_proof(trusted, text, finding.receipt))
+        except InputError as error:
+            raise InputError(f"{display_name(proof)}: {error}") from None
 
     if any(check.state == "failed" for check in checks):
         code, verdict = exits.FAILED, "Failed."

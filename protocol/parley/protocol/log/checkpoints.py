@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from parley.protocol.errors import CheckFailed, InputError
 from parley.protocol.log.merkle import Tree
-from parley.protocol.log.notes import NoteKey, from_base64, open_note, sign_note, to_base64
+from parley.protocol.log.notes import NoteKey, from_base64, open_note, sign_note, tidy, to_base64
 from parley.protocol.wire.group import Group, Member, member_token
 from parley.protocol.wire.seat import Seat
 
@@ -51,6 +51,7 @@ def verify_checkpoint(group: Group, note: str) -> VerifiedCheckpoint:
     # A key has several entries if its holder's roles changed. The one that ends last speaks for it.
     entries = sorted(group.members, key=lambda member: (member.until is None, member.until))
     members = {note_key(group, member): member for member in entries}
+    note = tidy(note)
     text, keys = open_note(note, members)
     if not (match := _TEXT.fullmatch(text)):
         raise InputError("not a checkpoint: expected lines with an origin, a size and a root hash")

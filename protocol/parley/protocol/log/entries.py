@@ -4,6 +4,7 @@ Every message becomes a leaf, valid or not. Validity depends on the group file, 
 files differ for a while must still build the same tree.
 """
 
+import re
 import struct
 from hashlib import sha256
 from typing import Self
@@ -13,12 +14,13 @@ from msgspec import Struct
 from parley.protocol.errors import CheckFailed
 from parley.protocol.wire.attestations import VerifiedAuditRecord, verify_audit_record
 from parley.protocol.wire.group import Group
-from parley.protocol.wire.messages import AuditRecord, Signed, decode
+from parley.protocol.wire.messages import ID_PATTERN, AuditRecord, Signed, decode
 from parley.protocol.wire.times import to_millis
 
 MAX_BODY_BYTES = 4096  # a real record has about 250
 
 _HEAD = struct.Struct(">Q32s64s")
+_ID = re.compile(ID_PATTERN)
 
 
 class Entry(Struct, frozen=True):
@@ -30,11 +32,11 @@ class Entry(Struct, frozen=True):
 
     @classmethod
     def of(cls, seq: int, id: str, data: bytes, signed: Signed | None) -> Self:
-        """A message with no signature gets zeros for one; an outsize body is kept as its hash."""
+        """Garbage takes one form, however it was read: no id, zeros for a signature, a hash."""
         signed = signed or Signed(bytes(32), data, bytes(64))
         if len(data) > MAX_BODY_BYTES:
             signed = Signed(signed.key, sha256(data).digest(), signed.signature)
-        return cls(seq, id, signed)
+        return cls(seq, id if _ID.match(id) else "", signed)
 
     @classmethod
     def from_leaf(cls, leaf: bytes) -> Self:
@@ -47,13 +49,20 @@ class Entry(Struct, frozen=True):
     @property
     def leaf(self) -> bytes:
         head = _HEAD.pack(self.seq, self.signed.key, self.signed.signature)
-        return head + self.id.encode(errors="replace") + b"\n" + self.signed.body
+        return head + self.id.encode() + b"\n" + self.signed.body
+
+    @property
+    def claimed(self) -> AuditRecord | None:
+        """What the body says, whoever wrote it."""
+        try:
+            return decode(self.signed.body, AuditRecord, "the audit record", None, json=True)
+        except CheckFailed:
+            return None
 
     def verify(self, group: Group, stored_at: int | None = None) -> VerifiedAuditRecord:
         """Offline there is no broker's time, so the record's own says if its key was retired."""
         if stored_at is None:
-            claimed = decode(self.signed.body, AuditRecord, "the audit record", None, json=True)
-            stored_at = to_millis(claimed.time)
+            stored_at = to_millis(claimed.time) if (claimed := self.claimed) else 0
         return verify_audit_record(group, self.id, self.signed, stored_at)
 
     def record(self, group: Group, stored_at: int | None = None) -> VerifiedAuditRecord | None:

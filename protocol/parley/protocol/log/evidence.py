@@ -27,7 +27,6 @@ Code = Literal[
     "gap",
     "withheld",
     "unlogged",
-    "retired_key",
     "invalid",
     "duplicated",
     "second_outcome",
@@ -68,9 +67,11 @@ class Claim:
     """The fault is real if the broker's streams are as `that` says."""
 
     detail: str
-    that: Literal["lacks", "skips", "differs", "ends_before", "never_logged", "stored_late"]
+    that: Literal[
+        "lacks", "differs", "holds", "holds_invalid", "skips", "ends_before", "never_logged"
+    ]
     seq: int = 0
-    entry: Entry | None = None
+    entries: tuple[Entry, ...] = ()
     id: str = ""
 
 
@@ -91,13 +92,17 @@ def weigh(group: Group, checkpoint: VerifiedCheckpoint, fault: Fault) -> Proven 
 
     match fault.code, held:
         case "deleted" | "truncated" | "wiped", [entry]:
-            return Claim(f"{logged}, where the broker has nothing", "lacks", entry.seq)
+            return Claim(f"{logged}, where the broker has nothing", "lacks", entry.seq, (entry,))
         case "altered" | "reordered", [entry]:
             detail = f"{logged}, where the broker has another message"
-            return Claim(detail, "differs", entry.seq, entry)
-        case "retired_key", [entry]:
-            detail = f"{logged}, which was stored after its key was retired"
-            return Claim(detail, "stored_late", entry.seq, entry)
+            return Claim(detail, "differs", entry.seq, (entry,))
+        case "invalid", [entry]:
+            detail = f"sequence {entry.seq} holds no valid record"
+            return Claim(detail, "holds_invalid", entry.seq, (entry,))
+        case "duplicated", [first, second] if first.seq != second.seq:
+            if first.record(group) and first.signed.body == second.signed.body:
+                detail = f"sequences {first.seq} and {second.seq} hold the record of {first.id}"
+                return Claim(detail, "holds", second.seq, (first, second))
         case "gap", [] if fault.seq:
             return Claim(f"the broker skips sequence {fault.seq}", "skips", fault.seq)
         case "unlogged", [] if fault.id:
@@ -112,11 +117,6 @@ def weigh(group: Group, checkpoint: VerifiedCheckpoint, fault: Fault) -> Proven 
             if other.size == checkpoint.size and other.root != checkpoint.root:
                 signers = f"{finder} and {other.signed_by}"
                 return Proven(f"{signers} signed different histories of {other.size} records")
-        case "invalid", [entry] if not entry.record(group):
-            return Proven(f"{logged}, which is no valid record")
-        case "duplicated", [first, second] if first != second:
-            if first.record(group) and first.signed.body == second.signed.body:
-                return Proven(f"{logged}, and again at {second.seq}")
         case "second_outcome", [first, *others]:
             if proven := _second_outcome(group, first, others, fault):
                 return proven

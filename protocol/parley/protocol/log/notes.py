@@ -69,6 +69,11 @@ def open_note(note: str, known: Iterable[NoteKey]) -> tuple[str, list[NoteKey]]:
     return text, signers
 
 
+def tidy(text: str) -> str:
+    """Undo what mail and editors do to line ends. No valid note or proof is changed."""
+    return text.replace("\r\n", "\n").strip() + "\n"
+
+
 def to_base64(data: bytes) -> str:
     return base64.b64encode(data).decode()
 

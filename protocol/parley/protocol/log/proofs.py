@@ -9,7 +9,7 @@ from parley.protocol.errors import CheckFailed, InputError
 from parley.protocol.log.checkpoints import HASH, NUMBER, VerifiedCheckpoint, verify_checkpoint
 from parley.protocol.log.entries import Entry
 from parley.protocol.log.merkle import proves_inclusion
-from parley.protocol.log.notes import from_base64, to_base64
+from parley.protocol.log.notes import from_base64, tidy, to_base64
 from parley.protocol.wire.group import Group
 from parley.protocol.wire.receipts import AuthenticReceipt
 from parley.protocol.wire.times import to_millis
@@ -35,6 +35,7 @@ def format_proof(inclusion: Inclusion, checkpoint: str) -> str:
 
 
 def parse_proof(text: str) -> tuple[Inclusion, str]:
+    text = tidy(text)
     if not (match := _HEAD.match(text)):
         raise InputError("not an inclusion proof as `parley audit prove` writes it")
     path = tuple(from_base64(line, "a hash") for line in match[3].split())
