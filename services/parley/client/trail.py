@@ -14,6 +14,7 @@ from parley.protocol.wire.attestations import (
     verify_confirmation,
 )
 from parley.protocol.wire.ballots import unseal_ballot
+from parley.protocol.wire.conduct import check_ballot_time
 from parley.protocol.wire.findings import Finding
 from parley.protocol.wire.group import Roster
 from parley.protocol.wire.messages import Opening
@@ -79,9 +80,11 @@ class Trail:
         if proposal is None:
             return self._from_outside(closing)
         if self._receipt is None:
-            opened = open_receipt(self._seat(), self.id, closing.data, closing.time)
             try:
+                opened = open_receipt(self._seat(), self.id, closing.data, closing.time)
                 self._receipt = verify_as_member(self._seat(), proposal, *opened)
+            except NotARecipient as hidden:
+                return await self._rejection(hidden)
             except CheckFailed:
                 if not await self._reread_proposal():
                     raise
@@ -110,13 +113,27 @@ class Trail:
     async def _read_own_ballot(self, receipt: VerifiedReceipt) -> bool:
         """False while the broker cannot give an owner the ballot that the receipt counts."""
         seat = self._seat()
+        if self._own or not seat.holds("owner"):
+            return True
         counted = receipt.ballots.get(seat.name)
-        if counted is None or counted.commitment is None or self._own:
+        if counted is None and seat.name not in receipt.body.outcome.missing:
             return True
         stored = await self._bus.read("ballot", self.id, seat.name)
+        if counted is None and stored:
+            check_ballot_time(receipt, seat.name, stored.time)
+        if counted is None or counted.commitment is None:
+            return True
         if stored and (opening := unseal_ballot(seat, stored.data, seat.name).opening):
             self._own = {seat.name: opening}
         return bool(self._own)
+
+    async def _rejection(self, hidden: NotARecipient) -> Standing:
+        """A rejection is the only receipt that an owner is not sent."""
+        if (record := await self._bus.read("audit", self.id)) is None:
+            return Standing(self.id)
+        if (standing := self._from_outside(record)).status != "rejected":
+            raise hidden
+        return standing
 
     def _from_outside(self, stored: Stored) -> Standing:
         record = verify_audit_record(self._seat().group, self.id, stored.signed, stored.time)

@@ -88,15 +88,16 @@ class Voter:
         """The check that needs no trust in anyone: our ballot is there, and accepts the winner."""
         if not self._records.knows(stored.id):
             return
+        ballot = self._records.ballot(stored.id)
         try:
             receipt, _ = open_receipt(self._seat(), stored.id, stored.data, stored.time)
-        except NotARecipient:
-            await self._records.release(stored.id, "rejected")
-            return
-        outcome: str = receipt.body.outcome.status
-        try:
-            check_own_ballot(receipt, self._records.ballot(stored.id))
+            check_own_ballot(receipt, ballot)
+            outcome: str = receipt.body.outcome.status
         except CheckFailed as error:
+            # Owners are not sent a rejection. Once we have voted, a hidden receipt may hide worse.
+            if isinstance(error, NotARecipient) and not (ballot and ballot.opening):
+                await self._records.release(stored.id, "rejected")
+                return
             outcome = error.code
             counters.add("alarms", error.code)
             self._notices.tell("bad_receipt", id=stored.id, check=error.code, culprit=error.culprit)

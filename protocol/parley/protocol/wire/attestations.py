@@ -24,7 +24,7 @@ REFUTATIONS = {
     "wrong_winner": "the rule gives another outcome",
     "wrong_rejection": "a valid proposal was rejected",
     "omitted_ballot": "the timeout leaves out a ballot that was stored in time",
-    "late_ballot": "a ballot was counted that was not stored in time",
+    "late_ballot": "a ballot was counted, or called invalid, that was not stored in time",
     "early_timeout": "the timeout was declared before the deadline",
 }
 
@@ -46,7 +46,9 @@ class VerifiedConfirmation:
 class Refuted(CheckFailed):
     """An auditor has signed that this outcome is wrong. That is final."""
 
-    def __init__(self, evidence: VerifiedConfirmation, code: str, why: str, culprit: str) -> None:
+    def __init__(
+        self, evidence: VerifiedConfirmation, code: str, why: str, culprit: str | None
+    ) -> None:
         super().__init__(code, f"refuted by {evidence.auditor}: {why}", culprit)
         self.evidence = evidence
 
@@ -107,6 +109,8 @@ def is_attested(
             raise Refuted(confirmation, "second_outcome", why, coordinator)
         if body.result == "refuted":
             code = body.code or "refuted"
-            raise Refuted(confirmation, code, REFUTATIONS.get(code, code), coordinator)
+            # A proposer can bring that about too, by encrypting nonsense to the auditor.
+            culprit = None if code == "unreadable_proposal" else coordinator
+            raise Refuted(confirmation, code, REFUTATIONS.get(code, code), culprit)
         confirmed.add(confirmation.auditor)
     return bool(confirmed) and len(confirmed) >= roster.confirmations_needed

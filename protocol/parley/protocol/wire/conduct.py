@@ -15,7 +15,7 @@ def slots_in_question(receipt: VerifiedReceipt, stored_at: int) -> tuple[str, ..
     if not isinstance(proposal, VerifiedProposal):
         return ()
     counted = tuple(receipt.ballots) if stored_at > proposal.body.deadline else ()
-    return (*counted, *outcome.missing) if outcome.status == "timeout" else counted
+    return (*counted, *(owner for owner in outcome.missing if owner not in receipt.ballots))
 
 
 def check_conduct(
@@ -33,6 +33,15 @@ def check_conduct(
         raise receipt.fault("early_timeout", "the timeout was declared before the deadline")
 
 
+def time_left_to_vote(receipt: VerifiedReceipt, stored_at: int) -> int:
+    """How long after a timeout was stored a ballot could still be in time, and so refute it."""
+    proposal = receipt.proposal
+    if not isinstance(proposal, VerifiedProposal) or receipt.body.outcome.status != "timeout":
+        return 0
+    left = proposal.body.deadline + 1 - stored_at
+    return left if 0 < left <= _CLUSTER_CLOCK_SKEW + 1 else 0
+
+
 def check_ballot_time(receipt: VerifiedReceipt, owner: str, stored_at: int | None) -> None:
     proposal, outcome = receipt.proposal, receipt.body.outcome
     if not isinstance(proposal, VerifiedProposal):
@@ -40,5 +49,6 @@ def check_ballot_time(receipt: VerifiedReceipt, owner: str, stored_at: int | Non
     in_time = stored_at is not None and stored_at <= proposal.body.deadline
     if in_time and outcome.status == "timeout" and owner in outcome.missing:
         raise receipt.fault("omitted_ballot", f"the ballot of {owner} was stored in time")
-    if not in_time and owner in receipt.ballots:
+    called_invalid = outcome.status == "declined" and owner in outcome.missing
+    if not in_time and (owner in receipt.ballots or called_invalid):
         raise receipt.fault("late_ballot", f"the ballot of {owner} was not stored in time")

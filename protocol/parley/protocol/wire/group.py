@@ -18,7 +18,7 @@ from msgspec import Meta, Struct
 from parley.protocol.choice.rules import Rule
 from parley.protocol.errors import InputError
 from parley.protocol.limits import MAX_OWNERS, require_within
-from parley.protocol.wire.keys import PublicKeys, is_usable
+from parley.protocol.wire.keys import PublicKeys, is_usable, key_hint
 from parley.protocol.wire.messages import Id, Name, Participant, Terms
 from parley.protocol.wire.times import Instant, to_millis
 
@@ -204,7 +204,8 @@ def parse_group(document: object) -> Group:
     for member in group.members:
         if not is_usable(member.keys):
             raise InputError(f"the encryption key of {member.name!r} is not a usable key")
-        for key in msgspec.structs.astuple(member.keys):
+        # The hint, since a key that only starts like a rival's would take its place as recipient.
+        for key in (member.keys.sign, key_hint(member.keys.encrypt), member.keys.login):
             if holders.setdefault(key, member.name) != member.name:
                 raise InputError(f"{holders[key]!r} and {member.name!r} have the same key")
     for time in (0, *group.changes):

@@ -90,6 +90,11 @@ class Secret:
         return self.keys[0].public
 
 
+def key_hint(encryption_key: bytes) -> bytes:
+    """Stands for a recipient in a sealed message."""
+    return encryption_key[:8]
+
+
 def is_usable(keys: PublicKeys) -> bool:
     """False for a key of small order, with which anyone could compute the shared secret."""
     try:

@@ -138,5 +138,5 @@ def decode(
         if json:
             return msgspec.json.decode(data, type=shape)
         return msgspec.msgpack.decode(data, type=shape)
-    except (ValueError, RecursionError, OverflowError) as error:
+    except (ValueError, TypeError, RecursionError, OverflowError) as error:
         raise CheckFailed("malformed", f"{what} is malformed: {error!s:.200}", culprit) from None

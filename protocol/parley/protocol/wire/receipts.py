@@ -8,6 +8,9 @@ import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from msgspec import Raw
+from msgspec.structs import replace
+
 from parley.protocol.choice.verdicts import RED_LINE
 from parley.protocol.errors import CheckFailed
 from parley.protocol.wire.ballots import VerifiedBallot, open_verdicts, verify_ballot
@@ -63,7 +66,7 @@ def make_receipt(
     seat: Seat, proposal: AuthenticProposal, ballots: Sequence[Signed], outcome: Outcome, now: int
 ) -> AuthenticReceipt:
     body = Receipt(seat.group.id, proposal.id, proposal.digest, tuple(ballots), outcome, now)
-    signed = sign(seat.keys, "receipt", encode(body))
+    signed = sign(seat.keys, "receipt", _encode_evenly(body))
     return AuthenticReceipt(seat.name, signed, body, _transcript_hash(signed))
 
 
@@ -185,24 +188,41 @@ def _check_status(
 ) -> None:
     outcome = receipt.body.outcome
     status, missing = outcome.status, set(outcome.missing)
+    fits = True
     if isinstance(proposal, InvalidProposal):
         if status not in ("rejected", "declined"):
             raise receipt.fault("invalid_proposal", f"the proposal is invalid: {proposal.reason}")
-        fits = outcome.winner is None
     else:
         declined = {owner for owner, ballot in ballots.items() if ballot.commitment is None}
         unheard = set(proposal.owners) - ballots.keys()
         if status in DECIDED and (without := sorted(declined | unheard)):
             raise receipt.fault("missing_ballot", f"decided without {', '.join(without)}")
-        fits = (outcome.winner is None) == (status != "agreed") and {
-            "agreed": not missing and (outcome.winner or 0) < len(proposal.options),
-            "deadlock": not missing,
-            "timeout": bool(missing) and missing == unheard and not declined,
-            "declined": bool(missing) and declined <= missing <= declined | unheard,
-            "rejected": not missing and not ballots,
-        }[status]
-    if not fits:
+        fits = {
+            "agreed": (outcome.winner or 0) < len(proposal.options),
+            "timeout": missing == unheard and not declined,
+            "declined": declined <= missing <= declined | unheard,
+        }.get(status, True)
+    if not (fits and _is_well_formed(receipt.body)):
         raise receipt.fault("wrong_status", f"the ballots do not bear out the status {status}")
+
+
+def _is_well_formed(body: Receipt) -> bool:
+    """Whether it holds what its status calls for, and nothing else that could be shown."""
+    outcome, status = body.outcome, body.outcome.status
+    return (
+        (outcome.winner is not None) == (status == "agreed")
+        and bool(outcome.missing) == (status in ("timeout", "declined"))
+        and list(outcome.missing) == sorted(set(outcome.missing))
+        and (not body.ballots if status == "rejected" else outcome.reason is None)
+    )
+
+
+def _encode_evenly(body: Receipt) -> bytes:
+    """MessagePack's shortest form of the winner would show the broker roughly where it stands."""
+    if (winner := body.outcome.winner) is None:
+        return encode(body)
+    uint32 = Raw(b"\xce" + winner.to_bytes(4))
+    return encode(replace(body, outcome=replace(body.outcome, winner=uint32)))
 
 
 def _transcript_hash(receipt: Signed) -> str:

@@ -15,7 +15,7 @@ from parley.protocol.choice.sheets import Sheet
 from parley.protocol.choice.values import same_json
 from parley.protocol.errors import CheckFailed, InputError
 from parley.protocol.local.record import check_hash, check_red_lines
-from parley.protocol.wire.attestations import verify_confirmation
+from parley.protocol.wire.attestations import Refuted, verify_confirmation
 from parley.protocol.wire.findings import Finding
 from parley.protocol.wire.group import Group
 from parley.protocol.wire.messages import Opening, Signed
@@ -24,6 +24,8 @@ from parley.protocol.wire.receipts import authenticate_receipt, verify_receipt
 
 FORMAT_FAMILY = "parley-receipt/"
 _READABLE_FIELDS = ("status", "title", "decision", "missing", "transcript_sha256")
+# The coordinator signs neither the verdicts nor which proposal is put beside its receipt.
+_ANY_HOLDER_CAN_CAUSE = ("wrong_verdicts", "omitted_ballot", "wrong_proposal")
 
 
 class SavedReceipt(Struct, frozen=True, forbid_unknown_fields=True):
@@ -78,6 +80,8 @@ def examine(
     try:
         finding = _verify(group, saved)
     except CheckFailed as error:
+        if error.code in _ANY_HOLDER_CAN_CAUSE and not isinstance(error, Refuted):
+            error.culprit = None
         return Examination([Check.failed(error)], None)
     checks = finding.checks
     if sha256 is not None:
@@ -90,13 +94,9 @@ def examine(
 def _verify(group: Group, saved: SavedReceipt) -> Finding:
     proposal = verify_proposal(group, saved.id, saved.proposal)
     authentic = authenticate_receipt(group, saved.id, saved.receipt)
-    try:
-        receipt = verify_receipt(group, proposal, authentic, saved.verdicts or None)
-    except CheckFailed as error:
-        if error.code != "wrong_verdicts":
-            raise
-        # The coordinator does not sign the verdicts, so whoever held the file may be to blame.
-        raise CheckFailed(error.code, error.detail) from None
+    receipt = verify_receipt(group, proposal, authentic, saved.verdicts or None)
+    if saved.verdicts.keys() != receipt.openings.keys():
+        raise CheckFailed("altered_file", "the file holds verdicts that the receipt does not count")
     confirmations = [
         verify_confirmation(group, saved.id, signed, proposal.time)
         for signed in saved.confirmations

@@ -9,12 +9,11 @@ from nacl import bindings as sodium
 from nacl.exceptions import CryptoError
 
 from parley.protocol.errors import CheckFailed
+from parley.protocol.wire.keys import key_hint
 from parley.protocol.wire.messages import Sealed
 from parley.protocol.wire.seat import Seat
 
 Random = Callable[[int], bytes]  # os.urandom, except where test vectors are made
-
-_HINT_BYTES = 8
 
 
 class NotARecipient(CheckFailed):
@@ -28,9 +27,7 @@ def seal(seat: Seat, body: bytes, recipients: Iterable[str], random: Random) -> 
     members = seat.roster.members
     peers = (members[name].keys.encrypt for name in recipients if name in members)
     wrapped = {
-        peer[:_HINT_BYTES]: sodium.crypto_secretbox_easy(
-            body_key, nonce, seat.keys.shared_with(peer)
-        )
+        key_hint(peer): sodium.crypto_secretbox_easy(body_key, nonce, seat.keys.shared_with(peer))
         for peer in peers
     }
     ciphertext = sodium.crypto_secretbox_easy(body, nonce, body_key)
@@ -41,7 +38,7 @@ def unseal(seat: Seat, sealed: Sealed, what: str) -> bytes:
     if sealed.sender not in seat.group.encryption_keys:
         raise CheckFailed("unknown_key", f"{what} is encrypted by a key not in the group file")
     for keys in seat.secret.keys:
-        if wrapped := sealed.keys.get(keys.public.encrypt[:_HINT_BYTES]):
+        if wrapped := sealed.keys.get(key_hint(keys.public.encrypt)):
             shared = keys.shared_with(sealed.sender)
             try:
                 body_key = sodium.crypto_secretbox_open_easy(wrapped, sealed.nonce, shared)
@@ -52,4 +49,4 @@ def unseal(seat: Seat, sealed: Sealed, what: str) -> bytes:
 
 
 def is_sealed_to(sealed: Sealed, encryption_key: bytes) -> bool:
-    return encryption_key[:_HINT_BYTES] in sealed.keys
+    return key_hint(encryption_key) in sealed.keys
