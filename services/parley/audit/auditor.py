@@ -10,6 +10,7 @@ from parley.audit.mirror import keep_copy
 from parley.bus.bus import Bus
 from parley.bus.endpoint import Servers
 from parley.bus.stored import Stored
+from parley.daemon.lifecycle import daemon
 from parley.files.disk import StrPath
 from parley.files.membership import Membership
 from parley.protocol.errors import CheckFailed
@@ -20,7 +21,6 @@ from parley.protocol.wire.proposals import open_proposal
 from parley.protocol.wire.receipts import AuthenticReceipt, open_receipt, verify_as_member
 from parley.protocol.wire.sealing import NotARecipient
 from parley.runtime import counters
-from parley.runtime.daemon import daemon
 from parley.runtime.database import GroupCommit, open_database
 from parley.runtime.logs import log
 

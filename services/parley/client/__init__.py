@@ -1,12 +1,14 @@
 """Proposes decisions and looks them up. See docs/python.md."""
 
 from parley.bus.endpoint import Endpoint
+from parley.bus.errors import BusError
 from parley.client.client import Client, Progress, connect
 from parley.client.standing import Standing, Unconfirmed
 from parley.protocol.wire.attestations import Refuted
 from parley.protocol.wire.findings import Finding
 
 __all__ = [
+    "BusError",
     "Client",
     "Endpoint",
     "Finding",

@@ -18,6 +18,7 @@ from parley import clock
 from parley.bus.bus import Bus
 from parley.bus.endpoint import Servers
 from parley.bus.stored import Stored
+from parley.daemon.lifecycle import daemon
 from parley.files.disk import StrPath
 from parley.files.membership import Membership
 from parley.protocol.errors import CheckFailed
@@ -32,7 +33,6 @@ from parley.protocol.wire.receipts import (
 )
 from parley.protocol.wire.tally import Tally
 from parley.runtime import counters
-from parley.runtime.daemon import daemon
 from parley.runtime.logs import log
 from parley.runtime.recent import Recent
 from parley.runtime.tasks import is_set_within

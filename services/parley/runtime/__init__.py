@@ -1,1 +1,1 @@
-"""What every long-running member shares: logs, a database, metrics and an orderly stop."""
+"""Plumbing that knows nothing of the broker: logs, tasks, databases and child processes."""

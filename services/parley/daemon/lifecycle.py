@@ -38,7 +38,7 @@ async def daemon(
     bus = None
     with ExitStack() as stack:
         if metrics:
-            from parley.runtime.metrics import serve_metrics
+            from parley.daemon.metrics import serve_metrics
 
             stack.enter_context(serve_metrics(metrics, lambda: bus.connection if bus else None))
         async with open_bus(Endpoint.of(server), membership, persist=True) as bus:

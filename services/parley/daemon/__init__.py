@@ -1,0 +1,1 @@
+"""What the owner, the coordinator and the auditor share as daemons."""

@@ -1,0 +1,51 @@
+"""The manual's own examples, run as written."""
+
+import asyncio
+import os
+import re
+import shlex
+import sys
+from pathlib import Path
+
+ROOT = Path(__file__).parents[2]
+PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("examples/*.md")]
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+
+
+async def test_the_python_page(network):
+    net = await network()
+    await net.start("coordinator", "auditor", "Ana", "Cara")
+    settings = {"cwd": net.trial.folder, "env": {**os.environ, "NATS_URL": net.url}}
+    proposer, owner = [
+        await asyncio.create_subprocess_exec(
+            sys.executable, "-c", code, stdout=asyncio.subprocess.PIPE, **settings
+        )
+        for code in blocks("docs/python.md", "python")
+    ]
+    try:
+        assert (await proposer.communicate())[0] == b"agreed {'venue': 'garden', 'cost': 600}\n"
+    finally:
+        owner.terminate()
+        await owner.communicate()
+
+
+async def test_the_commands_page(network):
+    net = await network()
+    await net.start()
+    for line in "".join(blocks("docs/commands.md", "sh")).splitlines():
+        ran = await net.cli("proposer", *shlex.split(line)[1:])
+        assert ran.code == 0, (line, ran.err)
+    assert "garden" in (net.trial.folder / "report.html").read_text()
+
+
+def test_every_link_between_pages_leads_somewhere():
+    broken = [
+        (page.name, target)
+        for page in PAGES
+        for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text())
+        if not (page.parent / target).exists()
+    ]
+    assert broken == []
