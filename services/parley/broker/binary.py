@@ -60,7 +60,13 @@ def _identify(path: Path) -> Binary:
     except OSError as error:
         raise InputError(f"cannot run {path} as nats-server: {error.strerror}") from None
     numbers = re.search(r"nats-server\D*(\d+)\.(\d+)\.(\d+)", output)
-    version = tuple(map(int, numbers.groups())) if numbers else ()
-    if version < OLDEST:
-        raise InputError(f"{path} is not nats-server 2.9.10 or later; {_HOW_TO_INSTALL}")
+    if not numbers:
+        raise InputError(f"{path} is not nats-server; {_HOW_TO_INSTALL}")
+    if (version := tuple(map(int, numbers.groups()))) < OLDEST:
+        found = f"{path} is nats-server {dotted(version)}"
+        raise InputError(f"{found}, and Parley needs {dotted(OLDEST)} or later; {_HOW_TO_INSTALL}")
     return Binary(path, version)
+
+
+def dotted(version: tuple[int, ...]) -> str:
+    return ".".join(map(str, version))

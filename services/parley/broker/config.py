@@ -19,10 +19,14 @@ class Listener:
     port: int = 4222  # 0 takes any free one
     tls_cert: Path | None = None
     tls_key: Path | None = None
+    tls_client_ca: Path | None = None  # with one, every client must show a certificate from it
+    monitor_port: int | None = None
 
     def __post_init__(self) -> None:
         if bool(self.tls_cert) != bool(self.tls_key):
             raise InputError("TLS needs both a certificate and its key")
+        if self.tls_client_ca and not self.tls_cert:
+            raise InputError("client certificates need TLS: give --tls-cert and --tls-key")
         if not self.tls_cert and not is_loopback(self.host):
             raise InputError(f"listening on {self.host} needs TLS: give --tls-cert and --tls-key")
 
@@ -46,8 +50,15 @@ def server_config(
         "accounts": accounts(group, admin_login, clock.now()),
     }
     if listener.tls_cert and listener.tls_key:
-        files = {"cert_file": listener.tls_cert, "key_file": listener.tls_key}
-        settings["tls"] = {name: str(path.absolute()) for name, path in files.items()}
+        tls: dict[str, object] = {
+            "cert_file": str(listener.tls_cert.absolute()),
+            "key_file": str(listener.tls_key.absolute()),
+        }
+        if listener.tls_client_ca:
+            tls |= {"ca_file": str(listener.tls_client_ca.absolute()), "verify": True}
+        settings["tls"] = tls
+    if listener.monitor_port:
+        settings["http"] = f"127.0.0.1:{listener.monitor_port}"  # it asks for no login
     return render(settings)
 
 

@@ -11,9 +11,10 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from parley import clock
-from parley.broker.binary import find_binary
+from parley.broker.binary import dotted, find_binary
 from parley.broker.config import Listener, server_config
 from parley.bus.endpoint import Endpoint, Server
+from parley.bus.errors import Refused, Unreachable
 from parley.bus.streams import provision
 from parley.files.disk import write_bytes
 from parley.files.membership import file_version, load_group, load_secret, save_secret
@@ -24,7 +25,8 @@ from parley.runtime.logs import log
 from parley.runtime.tasks import together
 
 _WATCH_INTERVAL = 0.25
-_SERVER_LINE = re.compile(r"\[(INF|WRN|ERR|FTL)\] (.*)")
+_RETRY_INTERVAL = 1.0
+_SERVER_LINE = re.compile(r"\[(INF|WRN|ERR|FTL)\] ?(.*)")
 
 
 def admin_keys(path: Path) -> Keys:
@@ -48,6 +50,7 @@ class Broker:
         self._serving = asyncio.Event()
         self._reloaded: asyncio.Queue[str | None] = asyncio.Queue()
         self._reload_asked = False
+        self._complaint = ""
 
     def reload(self) -> None:
         """Also reread the TLS files. A changed group file is noticed without this."""
@@ -86,7 +89,7 @@ class Broker:
 
     async def _read_log(self, process: asyncio.subprocess.Process) -> None:
         assert process.stderr is not None
-        last = "it gave no reason"
+        last, fatal = "it gave no reason", ""
         async for raw in process.stderr:
             line = raw.decode(errors="replace").strip()
             level, last = found.groups() if (found := _SERVER_LINE.search(line)) else ("FTL", line)
@@ -98,14 +101,18 @@ class Broker:
                 self._reloaded.put_nowait(None if level == "INF" else last)
             elif level in ("WRN", "ERR"):
                 log().warning("nats_server", said=last)
-        raise ParleyError(f"nats-server stopped: {last}")
+            elif level == "FTL":
+                fatal = fatal or last
+        if fatal and not self._serving.is_set():
+            raise InputError(f"nats-server cannot start: {fatal.removeprefix('nats-server: ')}")
+        raise ParleyError(f"nats-server stopped: {fatal or last}")
 
     async def _administer(
         self, process: asyncio.subprocess.Process, on_ready: Callable[[str], None]
     ) -> None:
         await self._serving.wait()
         await self._provision()
-        version = ".".join(map(str, self._binary.version))
+        version = dotted(self._binary.version)
         if self._binary.version < (2, 10):
             log().warning("no_fsync", cause=f"nats-server {version} cannot sync each write to disk")
         log().info("ready", role="broker", url=self._url, version=version, pid=process.pid)
@@ -113,26 +120,39 @@ class Broker:
         while True:
             await asyncio.sleep(_WATCH_INTERVAL)
             try:
-                await self._follow_group(process)
+                self._read_group()
+                if self._reload_asked or self._group.at(clock.now()) is not self._roster:
+                    await self._apply(process)
             except ParleyError as error:
-                log().error("reload_failed", cause=str(error))
+                if str(error) != self._complaint:
+                    self._complaint = str(error)
+                    log().error("reload_failed", cause=self._complaint)
+                if self._reload_asked:
+                    await asyncio.sleep(_RETRY_INTERVAL)
 
-    async def _follow_group(self, process: asyncio.subprocess.Process) -> None:
+    def _read_group(self) -> None:
         if (version := file_version(self._group_path)) != self._group_version:
             self._group_version = version
             group = load_group(self._group_path)
             if group.id != self._group.id:
                 raise InputError(f"{self._group_path} is now another group's file")
             self._group = group
-        if self._reload_asked or self._group.at(clock.now()) is not self._roster:
-            self._reload_asked = False
+
+    async def _apply(self, process: asyncio.subprocess.Process) -> None:
+        self._reload_asked = False
+        self._reloaded = asyncio.Queue()  # someone else may have signalled the server
+        try:
             self._write_config()
             with suppress(ProcessLookupError):
                 process.send_signal(signal.SIGHUP)
             if failure := await self._reloaded.get():
                 raise ParleyError(failure)
             await self._provision()
-            log().info("reloaded", members=len(self._roster.members))
+        except ParleyError:
+            self._reload_asked = True  # until it works, a removed member can still log in
+            raise
+        self._complaint = ""
+        log().info("reloaded", members=len(self._roster.members))
 
     @property
     def _url(self) -> str:
@@ -146,18 +166,22 @@ class Broker:
         )
 
     async def _provision(self) -> None:
-        endpoint = _OwnServer(self._url, tls_ca=self._listener.tls_cert)
+        cert, key = self._listener.tls_cert, self._listener.tls_key
+        endpoint = _OwnServer(self._url, tls_ca=cert, tls_cert=cert, tls_key=key)
         limit = self._max_proposal_bytes
-        await provision(endpoint, self._admin.login_seed, self._group, max_proposal_bytes=limit)
+        try:
+            await provision(endpoint, self._admin.login_seed, self._group, max_proposal_bytes=limit)
+        except (Refused, Unreachable) as error:
+            if "certificate" not in str(error):
+                raise
+            raise InputError(f"cannot log in with the broker's own certificate: {error}") from None
 
 
 class _OwnServer(Endpoint):
-    """Trusts the certificate that the server was given, whatever names it is for."""
+    """Trusts the certificate that the server was given, whatever names it is for, and shows it."""
 
     def tls_for(self, server: Server) -> ssl.SSLContext | None:
-        if not self.tls_ca:
-            return None
-        context = ssl.create_default_context(cafile=self.tls_ca)
-        context.check_hostname = False
-        context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
+        if context := super().tls_for(server):
+            context.check_hostname = False
+            context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
         return context

@@ -14,6 +14,7 @@ from parley.bus.connection import PATIENCE, RETRY_PAUSE, Connection
 from parley.bus.consumer import Handler, Puller
 from parley.bus.endpoint import Endpoint
 from parley.bus.errors import Full, Unreachable
+from parley.bus.layout import locate_streams
 from parley.bus.names import Kind, Names
 from parley.bus.stored import Stored, parse_time, signature_headers
 from parley.files.membership import Membership
@@ -170,6 +171,8 @@ async def open_bus(
     connection = Connection(endpoint, membership.logins, names.inbox(seat.name))
     await connection.open(persist=persist)
     try:
+        if endpoint.creds:
+            names = await locate_streams(connection, names.group_id, persist=persist)
         yield Bus(connection, names, seat.name)
     finally:
         await connection.close()

@@ -7,11 +7,13 @@ import asyncio
 import itertools
 import os
 import random
+import re
 import ssl
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from nats import errors as nats_errors
+from nats.aio.client import RawCredentials
 
 from parley.bus.endpoint import Endpoint, Server
 from parley.bus.errors import BusError, Refused, Unreachable
@@ -19,7 +21,7 @@ from parley.bus.link import Frame, Link, Receiver
 from parley.protocol.errors import InputError, LimitError
 from parley.protocol.limits import MIB
 from parley.runtime.logs import log
-from parley.runtime.tasks import is_set_within
+from parley.runtime.tasks import is_set_within, keeping_cancellation
 
 PATIENCE = 15.0  # longer than a cluster takes to elect a leader
 RETRY_PAUSE = 0.25
@@ -30,6 +32,7 @@ _PINGS_UNANSWERED = 3
 _ROTATION_GRACE = 3.0  # a member and the broker do not load a new key at the same instant
 _HEADER_ALLOWANCE = 1024
 _NO_RESPONDERS = b"NATS/1.0 503"
+_CERTIFICATE_ALERT = re.compile(r"ALERT_(\w*CERTIFICATE|UNKNOWN_CA)")
 _LINK_ERRORS = (nats_errors.Error, OSError)
 
 Logins = Callable[[], Sequence[str]]  # nkey seeds, the likeliest first
@@ -156,7 +159,8 @@ class Connection:
         for _ in range(len(self._servers)):
             for login in [None] if self.endpoint.creds else self._logins():
                 try:
-                    self._link = await self._log_in(self._servers[0], login)
+                    with keeping_cancellation():
+                        self._link = await self._log_in(self._servers[0], login)
                     return
                 except BusError as failure:
                     failures.append(failure)
@@ -175,13 +179,13 @@ class Connection:
         async def on_closed() -> None:
             self._lost.set()
 
-        creds, tls = self.endpoint.creds, self.endpoint.tls_for(server)
+        creds, tls = self.endpoint.credentials(), self.endpoint.tls_for(server)
         try:
             async with asyncio.timeout(_CONNECT_TIMEOUT * (2 if tls else 1)):
                 await link.connect(
                     server.url,
                     nkeys_seed_str=login,
-                    user_credentials=os.fspath(creds) if creds else None,
+                    user_credentials=RawCredentials(creds) if creds else None,
                     tls=tls,
                     error_cb=on_error,
                     closed_cb=on_closed,
@@ -201,17 +205,18 @@ class Connection:
                 raise
             cause = causes[0] if causes and isinstance(error, nats_errors.NoServersError) else error
             if creds and not isinstance(cause, _LINK_ERRORS):
-                raise InputError(f"{creds}: not a NATS credentials file") from None
-            raise _explain(server, cause) from None
+                raise InputError(f"{self.endpoint.creds}: not a NATS credentials file") from None
+            raise _explain(server, cause, link.wants_certificate) from None
         return link
 
     def _fail_denied(self, complaint: str) -> None:
         """A denied request gets no reply, only this complaint."""
         if "permissions violation" in complaint.lower():
-            log().error("permission_denied", cause=complaint)
             for subject, answer in self._requests.values():
                 if f'"{subject.lower()}"' in complaint.lower() and not answer.done():
                     answer.set_exception(Refused(f"the broker does not let this key use {subject}"))
+                    return
+            log().error("permission_denied", cause=complaint)
 
 
 def _is_unanswered(frame: Frame) -> bool:
@@ -223,7 +228,7 @@ def _resolve(answer: asyncio.Future[Frame | None], frame: Frame | None) -> None:
         answer.set_result(frame)
 
 
-def _explain(server: Server, cause: BaseException) -> BusError:
+def _explain(server: Server, cause: BaseException, wants_certificate: bool) -> BusError:
     broker = f"the broker at {server.name}"
     if "authorization violation" in str(cause).lower():
         return Refused(f"{broker} refused this key; is it in the broker's group file?")
@@ -231,6 +236,11 @@ def _explain(server: Server, cause: BaseException) -> BusError:
         return Refused(f"{broker} offers no TLS, which this connection requires")
     if isinstance(cause, ssl.SSLCertVerificationError):
         return Refused(f"{broker} has a certificate that is not trusted: {cause.verify_message}")
+    if isinstance(cause, ssl.SSLError) and _CERTIFICATE_ALERT.search(str(cause)):
+        return Refused(f"{broker} requires a client certificate from a CA that it trusts")
+    if wants_certificate and not isinstance(cause, TimeoutError):
+        # The alert that says why is often lost, and then a restart looks just the same.
+        return Unreachable(f"{broker} hung up; it requires a client certificate that it trusts")
     reason = (
         os.strerror(cause.errno) if isinstance(cause, ConnectionError) and cause.errno else cause
     )
@@ -239,5 +249,5 @@ def _explain(server: Server, cause: BaseException) -> BusError:
 
 async def _close(link: Link | None) -> None:
     if link is not None:
-        with suppress(*_LINK_ERRORS):
+        with keeping_cancellation(), suppress(*_LINK_ERRORS):
             await asyncio.wait_for(link.close(), 1)

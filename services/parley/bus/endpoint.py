@@ -1,16 +1,22 @@
 """Where the broker is, and how to trust it."""
 
 import ipaddress
+import re
 import ssl
 from collections.abc import Sequence
-from functools import cached_property
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from parley.files.disk import StrPath
+from parley.files.disk import StrPath, read_bytes
+from parley.files.membership import file_version
 from parley.protocol.errors import InputError
+from parley.protocol.limits import MIB
 
 DEFAULT_SERVER = "nats://127.0.0.1:4222"
+
+_CREDENTIALS = re.compile(
+    rb"BEGIN NATS USER JWT-+\s+([\w.=-]+)\s.*?BEGIN USER NKEY SEED-+\s+(SU[A-Z2-7]{56})\s", re.S
+)
 
 
 def is_loopback(host: str) -> bool:
@@ -58,16 +64,32 @@ class Endpoint:
         if tls_key and not tls_cert:
             raise InputError("a TLS key needs its certificate")
         self.creds, self.tls_ca, self.tls_cert, self.tls_key = creds, tls_ca, tls_cert, tls_key
+        self._tls: ssl.SSLContext | None = None
+        self._tls_versions: object = None
 
     @classmethod
     def of(cls, server: "Servers") -> "Endpoint":
         return server if isinstance(server, Endpoint) else cls(server)
 
     def tls_for(self, server: Server) -> ssl.SSLContext | None:
-        return self._tls if server.needs_tls or self.tls_ca or self.tls_cert else None
+        """Files that have changed are read again, so a renewal needs no restart."""
+        paths = [path for path in (self.tls_ca, self.tls_cert, self.tls_key) if path]
+        if not server.needs_tls and not paths:
+            return None
+        if (versions := list(map(file_version, paths))) != self._tls_versions:
+            self._tls, self._tls_versions = self._load_tls(), versions
+        return self._tls
 
-    @cached_property
-    def _tls(self) -> ssl.SSLContext:
+    def credentials(self) -> str | None:
+        """The file as it is now, tidied: nats-py spins for ever on one that holds no JWT."""
+        if not self.creds:
+            return None
+        if not (found := _CREDENTIALS.search(read_bytes(self.creds, MIB))):
+            raise InputError(f"{self.creds}: not a NATS credentials file")
+        jwt, seed = (part.decode() for part in found.groups())
+        return f"BEGIN NATS USER JWT\n{jwt}\nBEGIN USER NKEY SEED\n{seed}\n"
+
+    def _load_tls(self) -> ssl.SSLContext:
         try:
             context = ssl.create_default_context(cafile=self.tls_ca)
             if self.tls_cert:

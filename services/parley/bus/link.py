@@ -57,6 +57,10 @@ class Link(Client):
         self._pass_on = reader.feed_data
         reader.feed_data = self._split  # type: ignore[method-assign,assignment]
 
+    @property
+    def wants_certificate(self) -> bool:
+        return bool(self._server_info.get("tls_verify"))
+
     async def deliver(self, subject: str, receiver: Receiver) -> None:
         """Call `receiver` as each message is read, so that none is ever queued or dropped."""
         self._receivers[(await self.subscribe(subject))._id] = receiver

@@ -5,6 +5,7 @@ import signal
 from pathlib import Path
 
 import click
+from click.core import ParameterSource
 
 from parley.broker.binary import find_binary
 from parley.broker.config import Listener, accounts_config
@@ -45,6 +46,13 @@ _admin_key_option = click.option(
 @click.option("--host", default="127.0.0.1", show_default=True, help="Off loopback, TLS is needed.")
 @click.option("--tls-cert", type=_EXISTING_FILE, help="The server's certificate.")
 @click.option("--tls-key", type=_EXISTING_FILE, help="That certificate's key.")
+@click.option("--tls-client-ca", type=_EXISTING_FILE, help="Require certificates from this CA.")
+@click.option(
+    "--monitor",
+    type=click.IntRange(1, 65535),
+    metavar="PORT",
+    help="Serve nats-server's /healthz, /varz and /jsz on loopback.",
+)
 @_max_bytes_option
 @click.pass_context
 def command(
@@ -55,6 +63,8 @@ def command(
     host: str,
     tls_cert: Path | None,
     tls_key: Path | None,
+    tls_client_ca: Path | None,
+    monitor: int | None,
     max_proposal_bytes: int | None,
 ) -> None:
     """Run nats-server, locked down from the group file, with its streams and consumers.
@@ -62,10 +72,13 @@ def command(
     A change to the group file applies at once. SIGHUP also rereads the TLS files.
     """
     if context.invoked_subcommand:
+        if ParameterSource.COMMANDLINE in map(context.get_parameter_source, context.params):
+            raise click.UsageError(f"Give options after '{context.invoked_subcommand}'.")
         return
     if data is None:
         raise click.UsageError("Missing option '--data'.")
-    broker = Broker(group, data, Listener(host, port, tls_cert, tls_key), max_proposal_bytes)
+    listener = Listener(host, port, tls_cert, tls_key, tls_client_ca, monitor)
+    broker = Broker(group, data, listener, max_proposal_bytes)
 
     async def serve() -> None:
         asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, broker.reload)

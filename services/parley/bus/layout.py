@@ -1,0 +1,43 @@
+"""Where a member finds the JetStream API when someone else issued its credentials.
+
+With an account of its own, a member imports the API under the group's prefix. In the account that
+holds the streams, only the plain API is served. The credentials do not say which it is.
+"""
+
+import asyncio
+
+from parley.bus import api
+from parley.bus.connection import Connection
+from parley.bus.errors import BusError, Refused, Unreachable
+from parley.bus.names import JETSTREAM_API, Names
+from parley.runtime.logs import log
+
+
+async def locate_streams(connection: Connection, group_id: str, *, persist: bool) -> Names:
+    """Ask under both names at once. With `persist`, wait for streams that are not there yet."""
+
+    async def ask(names: Names) -> Names:
+        await api.call(connection, names.api("STREAM.INFO", "proposal"))
+        return names
+
+    while True:
+        layouts = (Names(group_id), Names(group_id, JETSTREAM_API))
+        questions = [asyncio.create_task(ask(names)) for names in layouts]
+        failures: list[BusError] = []
+        try:
+            for answer in asyncio.as_completed(questions):
+                try:
+                    return await answer
+                except BusError as failure:
+                    failures.append(failure)
+        finally:
+            for question in questions:
+                question.cancel()
+            await asyncio.gather(*questions, return_exceptions=True)
+        cause = f"these credentials reach no streams of this group: {failures[0]}"
+        if all(isinstance(failure, Refused) for failure in failures):
+            raise Refused(cause)
+        if not persist:
+            raise Unreachable(cause)
+        log().warning("waiting_for_broker", cause=cause)
+        await asyncio.sleep(1)
