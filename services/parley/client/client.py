@@ -1,9 +1,10 @@
 """One member's connection to its group."""
 
 import os
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
-from contextlib import asynccontextmanager, contextmanager, suppress
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Iterator
+from contextlib import aclosing, asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass
+from datetime import datetime
 
 from parley import clock
 from parley.bus.bus import Bus, open_bus
@@ -11,6 +12,9 @@ from parley.bus.connection import PATIENCE
 from parley.bus.endpoint import DEFAULT_SERVER, Endpoint, Servers
 from parley.bus.errors import Unreachable
 from parley.bus.stored import Stored
+from parley.client.events import Event
+from parley.client.events.cursor import Cursor
+from parley.client.events.watcher import Watcher
 from parley.client.standing import Standing, Unconfirmed
 from parley.client.trail import Trail
 from parley.files.disk import StrPath
@@ -25,6 +29,7 @@ from parley.protocol.wire.proposals import (
     retry_label,
     seal_proposal,
 )
+from parley.protocol.wire.times import to_millis
 from parley.runtime.tasks import is_set_within
 
 _FIRST_POLL = 0.25
@@ -101,6 +106,21 @@ class Client:
         trail = Trail(self.bus, self.membership, id)
         await trail.refresh()
         return await trail.standing()
+
+    async def watch(
+        self, data: StrPath | None = None, *, since: datetime | None = None, follow: bool = True
+    ) -> AsyncGenerator[Event]:
+        """Each confirmed or refuted outcome as a CloudEvent, at least once. See docs/events.md.
+
+        The cursor in the folder `data` passes an event only when the next one is asked for.
+        """
+        start = None if since is None else to_millis(since.astimezone())
+        async with (
+            Cursor.open(data, self.membership.seat(), start) as cursor,
+            aclosing(Watcher(self.bus, self.membership, cursor).events(follow)) as events,
+        ):
+            async for event in events:
+                yield event
 
     async def recent(self, count: int) -> list[str]:
         """The ids of the last proposals, the oldest first."""

@@ -1,4 +1,4 @@
-"""Puts an owner's daemon together, and watches its files."""
+"""Puts an owner's daemon together."""
 
 import asyncio
 import os
@@ -7,18 +7,16 @@ from contextlib import closing
 from pathlib import Path
 
 from parley.bus.endpoint import Endpoint, Servers
+from parley.daemon.lifecycle import daemon
 from parley.files.disk import StrPath
 from parley.files.membership import Membership
 from parley.owner.notices import Hook, Notices
 from parley.owner.policy import Policy, load_policy
 from parley.owner.records import Records
 from parley.owner.shelf import SheetSource, Shelf, Watched, require_own
+from parley.owner.upkeep import Upkeep
 from parley.owner.voter import Voter
-from parley.protocol.errors import InputError, ParleyError
-from parley.runtime.daemon import daemon
-from parley.runtime.logs import log
 
-_WATCH_INTERVAL = 0.5
 _REVIEW_PAUSE = 1.0
 
 
@@ -53,7 +51,7 @@ async def run_owner(
             await running.work(
                 running.bus.consume("proposal", "owner", voter.on_proposal),
                 running.bus.consume("receipt", "owner", voter.on_receipt, pause=_REVIEW_PAUSE),
-                _watch(shelf, records, voter, notices),
+                Upkeep(voter, membership, records, shelf, current_policy, notices).run(),
                 notices.deliver(),
                 ready=ready,
             )
@@ -76,30 +74,3 @@ def _settings(endpoint: Endpoint, **files: object) -> dict[str, str | None]:
         for name, value in files.items()
     }
     return {**paths, "server": ",".join(server.url for server in endpoint.servers)}
-
-
-async def _watch(shelf: Shelf, records: Records, voter: Voter, notices: Notices) -> None:
-    """Go through the held decisions whenever a sheet changes or the person answers one."""
-    known_sheets: object = None
-    known_answers = None
-    while True:
-        sheets, answers = shelf.version(), records.changes_by_others()
-        try:
-            if sheets != known_sheets:
-                await _report_broken(shelf, notices)
-            if (sheets, answers) != (known_sheets, known_answers):
-                for entry in records.held():
-                    if sheets != known_sheets or entry.state != "waiting":
-                        await voter.revisit(entry)
-            known_sheets, known_answers = sheets, answers
-        except ParleyError as error:
-            log().error("will_retry", kind="held", cause=str(error))
-        await asyncio.sleep(_WATCH_INTERVAL)
-
-
-async def _report_broken(shelf: Shelf, notices: Notices) -> None:
-    for topic in shelf.topics():
-        try:
-            await shelf.sheet_for(topic)
-        except InputError as error:
-            notices.tell("broken_sheet", {"why": str(error)}, sheet=topic)

@@ -9,6 +9,7 @@ from msgspec import Meta, Struct
 
 from parley.files import load_document
 from parley.files.disk import StrPath
+from parley.owner.shelf import NO_TOPIC
 from parley.protocol.errors import InputError
 from parley.protocol.wire.group import name_key
 
@@ -36,11 +37,15 @@ class Policy(Struct, frozen=True, forbid_unknown_fields=True):
         Topics that are not listed share one budget, so that inventing a topic gains nothing.
         """
         for name, listed in self.topics.items():
-            if topic and name_key(name) == name_key(topic):
+            if name_key(name) == name_key(topic or NO_TOPIC):
                 proposers = self.proposers if listed.proposers is None else listed.proposers
                 per_hour = self.per_hour if listed.per_hour is None else listed.per_hour
                 return name_key(name), proposers, per_hour
         return "", self.proposers, self.per_hour
+
+    def names(self) -> set[str]:
+        lists = [self.proposers, *(listed.proposers for listed in self.topics.values())]
+        return {name for names in lists for name in names or ()}
 
 
 def load_policy(path: StrPath) -> Policy:

@@ -12,7 +12,8 @@ from parley.protocol.errors import InputError
 from parley.protocol.wire.messages import BallotParcel, Signed, encode
 from parley.protocol.wire.proposals import AuthenticProposal, VerifiedProposal
 from parley.protocol.wire.seat import Seat
-from parley.runtime.database import GroupCommit, open_database, open_existing
+from parley.protocol.wire.times import to_instant
+from parley.runtime.database import GroupCommit, holder, open_database, open_existing
 
 State = Literal["waiting", "answered", "declined", "missed"]
 
@@ -61,8 +62,16 @@ class Entry(NamedTuple):
         body, count = proposal.body, len(proposal.options)
         return cls(id, proposer, body.topic, body.title, count, time, body.deadline, state, why)
 
+    def summary(self) -> dict[str, object]:
+        times = {"asked": self.asked, "deadline": self.deadline}
+        return self._asdict() | {
+            name: to_instant(time).isoformat(timespec="milliseconds")
+            for name, time in times.items()
+        }
+
 
 _ENTRIES = f"SELECT {', '.join(Entry._fields)} FROM decisions"
+_IF_WAITING = "WHERE id = ? AND state = 'waiting'"
 
 
 class Records:
@@ -78,6 +87,9 @@ class Records:
     @classmethod
     def open(cls, data: StrPath) -> Self:
         return cls(open_existing(Path(data, _FILE), _APPLICATION_ID, _VERSION))
+
+    def belong_to(self, seat: Seat) -> bool:
+        return holder(self._database) == (seat.group.id, seat.name)
 
     def close(self) -> None:
         self._database.close()
@@ -96,11 +108,9 @@ class Records:
         return await self._write(f"INSERT OR IGNORE INTO decisions VALUES ({marks})", row)
 
     async def answer(self, id: str, ballot: BallotParcel, why: str) -> bool:
-        """Give a waiting decision its ballot. False if it has one already."""
+        """Give a waiting decision its ballot. False if it waits no longer."""
         state = "answered" if ballot.opening else "declined"
-        update = (
-            "UPDATE decisions SET state = ?, why = ?, ballot = ? WHERE id = ? AND ballot IS NULL"
-        )
+        update = f"UPDATE decisions SET state = ?, why = ?, ballot = ? {_IF_WAITING}"
         return await self._write(update, (state, why, encode(ballot), id))
 
     async def adopt(self, id: str, ballot: BallotParcel) -> None:
@@ -110,7 +120,15 @@ class Records:
         await self._write(update, (state, encode(ballot), id))
 
     async def keep_waiting(self, id: str, why: str) -> None:
-        await self._write("UPDATE decisions SET why = ? WHERE id = ? AND ballot IS NULL", (why, id))
+        await self._write(f"UPDATE decisions SET why = ? {_IF_WAITING}", (why, id))
+
+    async def charge(self, id: str, budget: str) -> None:
+        await self._write("UPDATE decisions SET budget = ? WHERE id = ?", (budget, id))
+
+    def is_charged(self, id: str) -> bool:
+        """False for a decision that came while the policy was broken, and has yet to pass it."""
+        query = "SELECT 1 FROM decisions WHERE id = ? AND budget IS NOT NULL"
+        return bool(self._database.execute(query, (id,)).fetchone())
 
     async def release(self, id: str, outcome: str | None = None) -> None:
         """Stop holding a decision: its ballot is stored, or its time is over."""

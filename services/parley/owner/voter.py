@@ -16,11 +16,12 @@ from parley.files.membership import Membership
 from parley.owner.notices import Notices
 from parley.owner.policy import HOUR, Budgets, Policy
 from parley.owner.records import Entry, Records, State
+from parley.owner.scoring import Scorer
 from parley.owner.sending import send_ballot
 from parley.owner.shelf import Shelf, require_own
 from parley.protocol.choice.verdicts import mask
 from parley.protocol.errors import CheckFailed, InputError, SheetError
-from parley.protocol.wire.ballots import make_ballot, make_decline
+from parley.protocol.wire.ballots import make_ballot, make_decline, unseal_ballot
 from parley.protocol.wire.group import name_key
 from parley.protocol.wire.messages import BallotParcel
 from parley.protocol.wire.proposals import (
@@ -62,6 +63,7 @@ class Voter:
         self._bus, self._seat, self._records = bus, membership.seat, records
         self._shelf, self._policy, self._notices, self._ask = shelf, policy, notices, ask
         self._budgets = Budgets(records.spent_since(clock.now() - HOUR))
+        self._scorer = Scorer()
         self._told: Recent[int] = Recent(1_000)
 
     async def on_proposal(self, stored: Stored) -> None:
@@ -86,7 +88,7 @@ class Voter:
 
     async def on_receipt(self, stored: Stored) -> None:
         """The check that needs no trust in anyone: our ballot is there, and accepts the winner."""
-        if not self._records.knows(stored.id):
+        if not self._records.knows(stored.id) and not await self._record_missed(stored.id):
             return
         ballot = self._records.ballot(stored.id)
         try:
@@ -109,9 +111,12 @@ class Voter:
         if entry.deadline + CLOCK_ALLOWANCE < clock.now():
             await records.release(id)
             return
-        if entry.state == "waiting" and not self._ask and (signed := records.proposal(id)):
+        if entry.state == "waiting" and (signed := records.proposal(id)):
             proposal = verify_proposal(seat.group, id, signed, entry.asked)
-            answer = await self._consult_sheet(proposal)
+            consider = self._consult_sheet if records.is_charged(id) else self._consider
+            answer = await consider(proposal)
+            if answer.budget is not None:
+                await records.charge(id, answer.budget)
             if answer.ballot and await records.answer(id, answer.ballot, answer.why):
                 self._report(Entry.of(proposal, answer.state, answer.why))
             elif answer.why != entry.why:
@@ -120,26 +125,47 @@ class Voter:
             await send_ballot(self._bus, seat, records, id, ballot)
             await records.release(id)
 
+    async def _record_missed(self, id: str) -> bool:
+        """For a decision that closed before this daemon answered. False if it was not asked."""
+        seat = self._seat()
+        if (stored := await self._bus.read("proposal", id)) is None:
+            return False
+        try:
+            proposal = open_proposal(seat, id, stored.data, stored.time)
+        except NotARecipient:
+            return False
+        if not isinstance(proposal, VerifiedProposal) or seat.name not in proposal.owners:
+            return False
+        sent = await self._bus.read("ballot", id, seat.name)
+        await self._records.add(Entry.of(proposal, "missed", "it closed first"), clock.now())
+        if sent and not self._records.ballot(id):
+            await self._records.adopt(id, unseal_ballot(seat, sent.data, seat.name))
+        return True
+
     async def _consider(self, proposal: VerifiedProposal | InvalidProposal) -> Answer:
         if isinstance(proposal, InvalidProposal):
             return await self._consult_sheet(proposal)
         if proposal.body.deadline + CLOCK_ALLOWANCE < clock.now():
             return Answer("missed", "the daemon was away")
         topic, proposer = proposal.body.topic, proposal.proposer
-        budget, proposers, per_hour = (await self._policy()).for_topic(topic)
+        try:
+            budget, proposers, per_hour = (await self._policy()).for_topic(topic)
+        except InputError as error:
+            return Answer("waiting", f"broken policy: {error}")
         if proposers is not None and name_key(proposer) not in map(name_key, proposers):
             self._remind("not_allowed", proposer, proposal)
             return self._decline(proposal, "this proposer may not ask")
         if not self._budgets.spend(budget, per_hour, clock.now()):
             self._remind("budget_spent", budget, proposal)
             return self._decline(proposal, f"past the budget of {per_hour:,} an hour")
-        answer = Answer("waiting", "you asked to see each one") if self._ask else None
-        return (answer or await self._consult_sheet(proposal))._replace(budget=budget)
+        return (await self._consult_sheet(proposal))._replace(budget=budget)
 
     async def _consult_sheet(self, proposal: VerifiedProposal | InvalidProposal) -> Answer:
         if isinstance(proposal, InvalidProposal):
             self._remind("invalid_proposal", proposal.proposer, proposal, proposal.reason)
             return self._decline(proposal, f"the proposal is invalid: {proposal.reason}")
+        if self._ask:
+            return Answer("waiting", "you asked to see each one")
         try:
             if (sheet := await self._shelf.sheet_for(proposal.body.topic)) is None:
                 return Answer("waiting", "no sheet for this topic")
@@ -150,7 +176,7 @@ class Voter:
             async with asyncio.timeout(
                 (proposal.body.deadline + CLOCK_ALLOWANCE - clock.now()) / 1e3
             ):
-                assessment = await sheet.assess_async(proposal.options)
+                assessment = await self._scorer.assess(sheet, proposal.options)
         except TimeoutError:
             return self._decline(proposal, "the sheet did not answer in time")
         except SheetError as error:

@@ -16,7 +16,7 @@ from parley.protocol.choice.fields import read_fields, read_owner
 from parley.protocol.choice.options import Option, Options
 from parley.protocol.choice.red_lines import RedLine, parse_red_line
 from parley.protocol.choice.terms import Term, parse_term
-from parley.protocol.choice.values import clean_list, show, suggestion
+from parley.protocol.choice.values import clean_list, fold, show, suggestion
 from parley.protocol.errors import InputError, LimitError, SheetError
 
 NEUTRAL_SCORE = 0.5
@@ -76,6 +76,8 @@ class Sheet:
             rates = term.rate(column)
             if None in rates:
                 warnings.append(f"{_unread(term, rates, options)}; its term gives 0 there")
+            if term.lists and 0.0 in rates and not any(map(term.lists, column.cells)):
+                warnings.append(_unlisted(term, options, rates.index(0.0) * column.run))
             yield column, [weight * rate if rate else 0.0 for rate in rates]
 
 
@@ -88,6 +90,14 @@ def _unread(part: RedLine | Term, results: Sequence[object], options: Options) -
     return (
         f"{show(part.attr)} is missing, blank or not comparable in {count:,} of"
         f" {len(options):,} options, first in options[{first}]"
+    )
+
+
+def _unlisted(term: Term, options: Options, index: int) -> str:
+    value = next(value for key, value in options[index].items() if fold(key) == term.name)
+    return (
+        f"the scores for {show(term.attr)} list none of the options' values, such as"
+        f" {show(value)}; its term gives 0 everywhere"
     )
 
 

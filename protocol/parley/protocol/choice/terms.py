@@ -29,6 +29,7 @@ class Term(Struct, frozen=True):
     settings: Settings
     name: str  # `attr`, folded
     rate: Rate
+    lists: Callable[[Cell], bool] | None = None  # for a table: whether it has this cell
 
     def describe(self) -> str:
         match self.settings:
@@ -56,7 +57,9 @@ def parse_term(document: object, place: str) -> Term:
     elif given == ["direction", "lo", "hi"]:
         settings, rate = _parse_range(fields, place)
     elif given == ["scores"]:
-        settings, rate = _parse_table(fields["scores"], f"{place}.scores")
+        settings, table = _parse_table(fields["scores"], f"{place}.scores")
+        rate = methodcaller("apply", partial(_rate_by_table, table))
+        return Term(attr, weight, settings, fold(attr), rate, partial(_is_listed, table))
     else:
         raise SheetError(
             f"{place}: a term takes either prefer, or scores, or direction with lo and hi;"
@@ -118,7 +121,7 @@ def _rate_range(
     ]
 
 
-def _parse_table(written: object, place: str) -> tuple[Settings, Rate]:
+def _parse_table(written: object, place: str) -> tuple[Settings, dict[Cell, float]]:
     if not isinstance(written, Mapping) or not written:
         raise SheetError(f"{place}: expected values with their scores, got {show(written)}")
     require_within(len(written), MAX_LIST_VALUES, f"values in the table at {place}")
@@ -134,13 +137,21 @@ def _parse_table(written: object, place: str) -> tuple[Settings, Rate]:
         if cell in table:
             raise SheetError(f"{place}: the key {show(key)} is repeated")
         document[key], table[cell] = score, float(score)
+    return {"scores": document}, table
 
-    def rate(cell: Cell) -> float | None:
-        if cell is None or isinstance(cell, tuple | frozenset):
-            return None
-        if (spelt := spelling(cell)) is None:
-            return table.get(cell, 0.0)
-        # The key "2.0" also spells 2, since the two numbers are equal.
-        return table.get(spelt, table.get(f"{spelt}.0", 0.0))
 
-    return {"scores": document}, methodcaller("apply", rate)
+def _rate_by_table(table: dict[Cell, float], cell: Cell) -> float | None:
+    if cell is None or isinstance(cell, tuple | frozenset):
+        return None
+    return table.get(_table_key(table, cell), 0.0)
+
+
+def _is_listed(table: dict[Cell, float], cell: Cell) -> bool:
+    return _table_key(table, cell) in table
+
+
+def _table_key(table: dict[Cell, float], cell: Cell) -> Cell:
+    if (spelt := spelling(cell)) is None:
+        return cell
+    # The key "2.0" also spells 2, since the two numbers are equal.
+    return spelt if spelt in table else f"{spelt}.0"

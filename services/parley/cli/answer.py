@@ -1,0 +1,181 @@
+"""`parley answer`: a person previews, signs and sends one ballot."""
+
+import os
+import sys
+from pathlib import Path
+
+import click
+
+from parley.cli import exits, shared, terminal
+from parley.cli.desk import open_desk, require_sheet_at, sheet_at
+from parley.cli.times import local_time, time_left
+from parley.owner.desk import Desk
+from parley.owner.shelf import require_own
+from parley.protocol.choice.sheets import Assessment, Sheet
+from parley.protocol.choice.verdicts import mask
+from parley.protocol.errors import InputError
+from parley.protocol.wire.ballots import make_ballot, make_decline
+from parley.protocol.wire.proposals import VerifiedProposal
+from parley.runtime.tasks import run
+
+_MAX_ROWS = 50
+_RED_LINE = "x"
+
+
+@click.command("answer")
+@click.argument("id")
+@shared.data_option
+@click.option("--sheet", "sheet_path", metavar="FILE", help="Score the options with this sheet.")
+@click.option("--decline", is_flag=True, help="Stop the decision, with no reason given.")
+@click.option("--yes", "-y", is_flag=True, help="Send without asking.")
+@click.option("--dry-run", is_flag=True, help="Only show the preview.")
+@shared.group_option
+@shared.optional_key_option
+@shared.connection_options
+def command(
+    id: str,
+    data: Path,
+    sheet_path: str | None,
+    decline: bool,
+    yes: bool,
+    dry_run: bool,
+    **_: object,
+) -> None:
+    """Preview and send your ballot for a decision in `parley inbox`. The start of its ID will do.
+
+    Without --sheet or --decline it offers the daemon's sheet, or asks for each score. The group,
+    key and server are the daemon's unless you give others.
+    """
+    if decline and sheet_path:
+        raise click.UsageError("Give --sheet or --decline, but not both.")
+    with open_desk(data) as desk:
+        id = desk.full_id(id)
+        if desk.is_unsent(id) and not dry_run:
+            _send(desk, id, "Sent the ballot that was saved earlier.")
+        proposal = run(desk.waiting(id))
+        _introduce(proposal)
+        assessment = None
+        if decline:
+            terminal.say("You decline. That stops the decision, and the others are told no reason.")
+        else:
+            assessment = _assess(desk, proposal, sheet_path, approved=yes or dry_run)
+        if dry_run:
+            terminal.say("Nothing was signed or sent.")
+            return
+        if _has_person() and not yes and not click.confirm("Send it? A ballot cannot be changed"):
+            terminal.say("Nothing was signed or sent.")
+            raise SystemExit(exits.FAILED)
+        seat = desk.membership.seat()
+        if assessment is None:
+            ballot = make_decline(seat, proposal)
+        else:
+            verdicts = mask(assessment, proposal.body.terms.rule)
+            ballot = make_ballot(seat, proposal, verdicts, os.urandom)
+        run(desk.save(proposal, ballot))
+        _send(desk, id, "Declined." if decline else "Sent.")
+
+
+def _send(desk: Desk, id: str, success: str) -> None:
+    if failure := run(desk.send(id)):
+        terminal.warn(str(failure))
+        terminal.say("Saved, but not sent yet. The daemon sends it once it reaches the broker.")
+    else:
+        terminal.say(success, "green")
+
+
+def _has_person() -> bool:
+    return sys.stdin.isatty()
+
+
+def _introduce(proposal: VerifiedProposal) -> None:
+    body = proposal.body
+    terminal.say(body.title, bold=True)
+    topic = f" on the topic {body.topic}" if body.topic else ""
+    terminal.say(f"From {proposal.proposer}{topic}, under the {body.terms.rule} rule.")
+    terminal.say(f"Deadline: {local_time(body.deadline)}, in {time_left(body.deadline)}.")
+    readers = ", ".join([*proposal.roster.coordinators, *body.terms.readers])
+    terminal.say(f"Who can read your verdicts: {readers}.")
+    terminal.say()
+
+
+def _assess(
+    desk: Desk, proposal: VerifiedProposal, path: str | None, *, approved: bool
+) -> Assessment:
+    topic = proposal.body.topic
+    sheet = require_sheet_at(path, topic) if path else _offer_sheet(desk, topic, approved)
+    if sheet is not None:
+        seat = desk.membership.seat()
+        require_own(sheet, seat.name, seat.roster.members)
+        assessment = sheet.assess(proposal.options)
+    elif _has_person() and len(proposal.options) <= _MAX_ROWS:
+        assessment = _ask_for_scores(proposal)
+    else:
+        terminal.print_options(proposal.options, _MAX_ROWS)
+        raise InputError(
+            "give --sheet FILE or --decline; prompts need a terminal,"
+            f" and at most {_MAX_ROWS} options"
+        )
+    _preview(proposal, assessment, sheet)
+    return assessment
+
+
+def _offer_sheet(desk: Desk, topic: str | None, approved: bool) -> Sheet | None:
+    """The daemon's own, as under `parley owner --ask`. Never without the person's word."""
+    if (path := desk.records.settings().get("sheet")) is None:
+        return None
+    try:
+        sheet = sheet_at(path, topic)
+    except InputError as error:
+        terminal.warn(str(error))
+        return None
+    if sheet is None or approved:
+        return sheet
+    question = terminal.printable(f"Score with {path}?")
+    return sheet if _has_person() and click.confirm(question, default=True) else None
+
+
+def _ask_for_scores(proposal: VerifiedProposal) -> Assessment:
+    terminal.print_options(proposal.options)
+    terminal.say(f"Score each from 0 (worst) to 1 (best), or type {_RED_LINE} for a red line.")
+    scores: list[float | str] = [
+        click.prompt(
+            terminal.printable(f"{index} {terminal.label(option)}"), value_proc=_read_score
+        )
+        for index, option in enumerate(proposal.options)
+    ]
+    terminal.say()
+    acceptable = [score != _RED_LINE for score in scores]
+    return Assessment(acceptable, [0.0 if isinstance(score, str) else score for score in scores])
+
+
+def _read_score(typed: str) -> float | str:
+    if typed.strip().lower() == _RED_LINE:
+        return _RED_LINE
+    try:
+        if 0 <= (score := float(typed.replace(",", "."))) <= 1:
+            return score
+    except ValueError:
+        pass
+    raise click.UsageError(f"Type a number from 0 to 1, or {_RED_LINE}.")
+
+
+def _preview(proposal: VerifiedProposal, assessment: Assessment, sheet: Sheet | None) -> None:
+    options, rule = proposal.options, proposal.body.terms.rule
+    rows = []
+    for index, option in enumerate(options[:_MAX_ROWS]):
+        if assessment.acceptable[index]:
+            verdict = [f"{assessment.scores[index]:.2f}", ""]
+        else:
+            verdict = ["red line", "; ".join(sheet.crossed(option)) if sheet else ""]
+        rows.append([str(index), terminal.describe(option), *verdict])
+    terminal.print_table(["#", "Option", "Verdict", "Why (not sent)" if sheet else ""], rows)
+    if len(options) > _MAX_ROWS:
+        terminal.say(f"  and {len(options) - _MAX_ROWS:,} more; `parley explain` shows them")
+    accepted = sum(assessment.acceptable)
+    terminal.say(f"You accept {accepted:,} of {len(options):,} options.")
+    if rule in ("ranked", "relative"):
+        terminal.say(f"Under the {rule} rule, scores are rescaled before they are sent.")
+    for warning in assessment.warnings:
+        terminal.warn(warning)
+    if not accepted:
+        terminal.warn("this ballot forces a deadlock")

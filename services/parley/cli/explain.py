@@ -1,0 +1,140 @@
+"""`parley explain`: what one sheet makes of each option. Nothing is sent or saved."""
+
+import re
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+import click
+import msgspec
+
+from parley.cli import shared, terminal
+from parley.files import load_options, load_sheet
+from parley.protocol.choice.explain import Explanation, OptionExplanation
+from parley.protocol.choice.values import show
+from parley.protocol.errors import InputError
+
+_SHOWN = 20
+_is_like_an_id = re.compile(r"[0-9a-fA-F]{1,32}").fullmatch
+
+
+@click.command("explain")
+@click.argument("words", nargs=-1, metavar="[ID | SHEET OPTIONS]")
+@click.option("--sheet", "sheet_path", metavar="FILE", help="Your sheet, or its folder for an ID.")
+@shared.options_option
+@click.option("--data", type=shared.FOLDER, help="Your daemon's folder, to use its settings.")
+@click.option("--option", "picks", type=int, multiple=True, metavar="N", help="Only this option.")
+@click.option("--all", "show_all", is_flag=True, help=f"Every option, not the first {_SHOWN}.")
+@shared.json_option
+@shared.group_option
+@shared.optional_key_option
+@shared.connection_options
+def command(
+    words: tuple[str, ...],
+    sheet_path: str | None,
+    options_path: str | None,
+    data: Path | None,
+    picks: tuple[int, ...],
+    show_all: bool,
+    as_json: bool,
+    **_: object,
+) -> None:
+    """Show which red line struck each option and how each score arose. Only you see it.
+
+    \b
+    parley explain SHEET OPTIONS
+    parley explain ID --data DIR
+    parley explain ID --sheet SHEET --key KEY
+    """
+    rest = list(words)
+    is_id = rest and not options_path and _is_like_an_id(rest[0]) and not Path(rest[0]).exists()
+    id = rest.pop(0).lower() if is_id else None
+    sheet_path = sheet_path or (rest.pop(0) if rest else None)
+    options_path = options_path or (rest.pop(0) if rest and not id else None)
+    if rest or not (id or (sheet_path and options_path)):
+        raise click.UsageError("Give a decision's ID, or a sheet and an options file.")
+    if id:
+        from parley.cli.desk import explain_decision
+
+        title, explanation = explain_decision(id, sheet_path, data)
+    else:
+        assert sheet_path and options_path
+        sheet = load_sheet(sheet_path)
+        title, options = load_options(options_path)
+        explanation = Explanation(sheet, options)
+    if strays := [index for index in picks if index not in range(len(explanation))]:
+        raise InputError(f"--option {strays[0]}: the options are 0 to {len(explanation) - 1}")
+    indices = picks or range(len(explanation))
+    if as_json:
+        _print_json(id, title, explanation, indices)
+    else:
+        _print(title, explanation, indices if picks or show_all else indices[:_SHOWN])
+
+
+def _print(title: str, explanation: Explanation, indices: Sequence[int]) -> None:
+    count = len(explanation)
+    terminal.say(title, bold=True)
+    accepted = sum(explanation.assessment.acceptable)
+    terminal.say(
+        f"The sheet of {explanation.sheet.owner} accepts {accepted:,} of {count:,} options."
+    )
+    for line in explanation.red_line_counts:
+        unread = f", {line.unreadable:,} of them unreadable" if line.unreadable else ""
+        terminal.say(
+            f"  Red line {line.red_line} strikes {line.crossed + line.unreadable:,}{unread}."
+        )
+    for warning in explanation.assessment.warnings:
+        terminal.say(f"  Warning: {warning}.", "yellow")
+    for index in indices:
+        terminal.say()
+        _print_option(explanation[index])
+    if len(indices) < count:
+        terminal.say()
+        terminal.say(f"{len(indices):,} of {count:,} options; see --option N, --all and --json.")
+
+
+def _print_option(explained: OptionExplanation) -> None:
+    verdict = f"scores {explained.score:.2f}" if explained.acceptable else "struck"
+    heading = f"{explained.index} {terminal.label(explained.option)}: {verdict}"
+    terminal.say(heading, "green" if explained.acceptable else "red", bold=True)
+    for line in explained.struck_by:
+        how = "crossed" if line.state == "crossed" else "unreadable, which counts as crossed"
+        terminal.say(f"  Red line {line.red_line}: {_value(line.attr, line.value)}, {how}")
+    total = sum(term.weight for term in explained.terms)
+    for term in explained.terms:
+        gives = "unreadable, gives 0" if term.gives is None else f"gives {term.gives:.2f}"
+        terminal.say(
+            f"  +{term.contribution:.2f}  {term.term}: {_value(term.attr, term.value)},"
+            f" {gives} at weight {term.weight:g} of {total:g}"
+        )
+    if not total and explained.acceptable:
+        terminal.say("  No term has weight, so every option scores the same.")
+
+
+def _value(attr: str, value: object) -> str:
+    return f"{attr} is {'missing' if value is None else show(value)}"
+
+
+def _print_json(
+    id: str | None, title: str, explanation: Explanation, indices: Sequence[int]
+) -> None:
+    """An option at a time, since a large grid's explanation would not fit in memory."""
+    head = {
+        "id": id,
+        "title": title,
+        "owner": explanation.sheet.owner,
+        "absent_attributes": explanation.absent_attributes,
+        "warnings": explanation.assessment.warnings,
+        "red_lines": explanation.red_line_counts,
+        "options": [],
+    }
+    _write(msgspec.json.encode(head).removesuffix(b"]}"))
+    for position, index in enumerate(indices):
+        _write(b"," * bool(position) + msgspec.json.encode(explanation[index]))
+    sys.stdout.buffer.write(b"]}\n")
+    sys.stdout.buffer.flush()
+
+
+def _write(chunk: bytes) -> None:
+    # What `printable` writes for an unsafe character is also its escape in JSON.
+    sys.stdout.buffer.write(terminal.printable(chunk.decode()).encode())

@@ -1,0 +1,135 @@
+"""Turns audit records and confirmations into events.
+
+Each of those messages is only a reason to look at its decision, with the checks that
+`Client.look_up` makes. So nothing waits for a silent auditor: its confirmation, whenever it comes,
+is the reason to look again, and so is a refutation that comes after the outcome was told.
+"""
+
+import asyncio
+import hashlib
+from collections.abc import AsyncGenerator, Iterator
+from contextlib import ExitStack, aclosing
+
+import msgspec
+
+from parley import clock
+from parley.bus.bus import Bus
+from parley.bus.errors import Unreachable
+from parley.bus.names import is_id
+from parley.bus.stored import Stored
+from parley.client.events.cursor import Cursor, Known, Told
+from parley.client.events.event import Event, confirmed_event, refuted_event
+from parley.client.events.feed import STREAMS, WINDOW, read_batch
+from parley.client.standing import Standing
+from parley.client.trail import Trail, UnknownDecision
+from parley.files.membership import Membership
+from parley.protocol.errors import CheckFailed
+from parley.protocol.wire.attestations import Refuted
+from parley.protocol.wire.messages import Confirmation, decode
+from parley.runtime.tasks import is_set_within
+
+_POLL = 1.0  # announcements are sent at most once
+_AT_ONCE = 8  # the largest proposals must fit in what the broker buffers for one reader
+_LOOKS = 10  # at doubling pauses from a second, so for a quarter of an hour
+
+_Result = tuple[Known, Event | None]
+
+
+class Watcher:
+    def __init__(self, bus: Bus, membership: Membership, cursor: Cursor) -> None:
+        self._bus, self._membership, self._cursor = bus, membership, cursor
+
+    async def events(self, follow: bool) -> AsyncGenerator[Event]:
+        """An event counts as taken once the next is asked for. `follow` waits out any outage."""
+        news = asyncio.Event()
+        with ExitStack() as stack:
+            for kind in STREAMS:
+                stack.callback(await self._bus.listen(kind, lambda _: news.set()))
+            while True:
+                news.clear()
+                try:
+                    async with aclosing(self._catch_up()) as events:
+                        async for event in events:
+                            yield event
+                except Unreachable:
+                    if not follow:
+                        raise
+                if not follow:
+                    return
+                await is_set_within(news, _POLL)
+
+    async def _catch_up(self) -> AsyncGenerator[Event]:
+        cursor = self._cursor
+        while True:
+            group = self._membership.seat().group
+            cursor.judge_by(hashlib.sha256(msgspec.json.encode(group)).digest())
+            due = cursor.due(clock.now(), WINDOW)
+            batch = await read_batch(self._bus, cursor.places(), cursor.since)
+            reasons: dict[str, list[Stored]] = {id: [] for id in due}
+            for stored in batch.messages:
+                if is_id(stored.id):
+                    reasons.setdefault(stored.id, []).append(stored)
+            for known, event in await self._look_at_all(reasons):
+                if event:
+                    yield event
+                cursor.record(known)
+            cursor.save(batch.places, batch.messages[-1].time if batch.messages else None)
+            if batch.is_last and len(due) < WINDOW:
+                return
+
+    async def _look_at_all(self, reasons: dict[str, list[Stored]]) -> list[_Result]:
+        results: dict[str, _Result] = {}
+
+        async def work_through(ids: Iterator[str]) -> None:
+            for id in ids:
+                known = self._cursor.known(id)
+                if known.due is not None or not _is_old_news(known, reasons[id]):
+                    results[id] = await self._look_at(known, reasons[id])
+
+        ids = iter(reasons)
+        workers = [asyncio.create_task(work_through(ids)) for _ in range(_AT_ONCE)]
+        try:
+            await asyncio.gather(*workers)
+        finally:
+            for worker in workers:
+                worker.cancel()
+        return [results[id] for id in reasons if id in results]
+
+    async def _look_at(self, known: Known, messages: list[Stored]) -> _Result:
+        id, group_id = known.id, self._bus.names.group_id
+        time = max([known.time, *(stored.time for stored in messages)])
+        trail = Trail(self._bus, self._membership, id)
+        for stored in messages:
+            trail.offer(stored)
+        try:
+            await trail.refresh()
+            standing = await trail.standing()
+        except UnknownDecision:
+            standing = Standing(id)
+        except CheckFailed as fault:
+            told: Told = "refuted" if isinstance(fault, Refuted) else "failed"
+            event = None if known.told == "failed" else refuted_event(group_id, id, fault, time)
+            return Known(id, time, told), event
+        if standing.confirmed:
+            outcome = f"{standing.status} {standing.transcript_sha256}"
+            event = None if known.told == "confirmed" else confirmed_event(group_id, standing)
+            return Known(id, time, "confirmed", outcome), event
+        # It has closed, so a broker that shows it open may just have changed its leader.
+        unsure = standing.status == "open" and known.looks < _LOOKS
+        due = clock.now() + 1000 * 2**known.looks if unsure else None
+        return known._replace(time=time, due=due, looks=known.looks + unsure), None
+
+
+def _is_old_news(known: Known, messages: list[Stored]) -> bool:
+    """A message that agrees with what was told changes nothing, whoever signed it."""
+    if known.told != "confirmed":
+        return known.told == "refuted"
+    return all(stored.kind == "audit" or _confirms(stored) == known.outcome for stored in messages)
+
+
+def _confirms(stored: Stored) -> str | None:
+    try:
+        body = decode(stored.data, Confirmation, "the confirmation", None, json=True)
+    except CheckFailed:
+        return None
+    return f"{body.status} {body.transcript_sha256}" if body.result == "confirmed" else None
