@@ -1,0 +1,144 @@
+"""Wall time and peak memory of each command, from a usual size up to the limits.
+
+Every command runs under a 1 GB memory cap, against a group whose daemons are up.
+"""
+
+import asyncio
+import json
+import os
+import resource
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+import click
+
+from benchmarks.compare import our_group
+from benchmarks.specs import make_spec
+from parley.cli.terminal import print_table
+from parley.runtime.tasks import run
+from parley.trial.folder import VENUE
+from parley.trial.processes import Processes
+
+PARLEY = Path(sys.executable).with_name("parley")
+SIZES = {"20x5": (20, 5), "200x50": (200, 50), "50,000x4": (50_000, 4), "5,000x200": (5_000, 200)}
+_MEMORY_CAP = 1 << 30
+
+
+def measure(*command: object, cwd: Path | None = None, exits: int = 0) -> tuple[float, int]:
+    """Seconds and megabytes."""
+    started = time.perf_counter()
+    with tempfile.TemporaryFile() as errors:
+        process = subprocess.Popen(
+            list(map(str, command)),
+            cwd=cwd,
+            stdout=subprocess.DEVNULL,
+            stderr=errors,
+            preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_DATA, (_MEMORY_CAP,) * 2),
+        )
+        _, status, usage = os.wait4(process.pid, 0)
+        process.returncode = os.waitstatus_to_exitcode(status)
+        if process.returncode != exits:
+            errors.seek(0)
+            raise SystemExit(f"{command} exited {process.returncode}: {errors.read().decode()}")
+    return time.perf_counter() - started, usage.ru_maxrss // 1024
+
+
+def grid_spec(options: int, owners: int) -> dict[str, object]:
+    grid = {"price": list(range(0, 100_000, 200)), "days": list(range(options // 500))}
+    parties = make_spec(1, owners, 0)["parties"]
+    return {"grid": {**grid, "certified": [True], "region": ["eu"]}, "parties": parties}
+
+
+def start_up() -> None:
+    commands = {
+        "import msgspec, click": (sys.executable, "-c", "import msgspec, click"),
+        "parley --help": (PARLEY, "--help"),
+        "parley decide, on the venue": (PARLEY, "decide", VENUE),
+    }
+    samples = [[measure(*command)[0] for command in commands.values()] for _ in range(15)]
+    medians = [statistics.median(column) for column in zip(*samples, strict=True)]
+    rows = [
+        [name, f"{median * 1000:.0f} ms", f"{median / medians[0]:.1f}x"]
+        for name, median in zip(commands, medians, strict=True)
+    ]
+    print_table(["Start-up", "Median", "Ratio"], rows)
+
+
+def member_commands(processes: Processes) -> Iterator[tuple[str, list[object]]]:
+    trial = processes.trial
+    owner = trial.names("owner")[0]
+
+    def member(name: str) -> list[object]:
+        return ["--key", trial.key(name), "--server", processes.url]
+
+    yield "decide", ["decide", "spec.json"]
+    yield "decide --out", ["decide", "spec.json", "--out", "record.json"]
+    yield "explain", ["explain", "--sheet", trial.sheet(owner), "--options", "options.json"]
+    propose = ["propose", "options.json", "--timeout", "5m", "--out", "proposed.json"]
+    yield "propose", [*propose, *member("proposer")]
+    id = json.loads((trial.folder / "proposed.json").read_text())["id"]
+    yield "status ID", ["status", id, *member(owner)]
+    yield "receipt", ["receipt", id, "--out", "receipt.json", *member("auditor")]
+    yield "verify", ["verify", "receipt.json"]
+    yield "report", ["report", "receipt.json", "--out", "report.html"]
+    yield "history", ["history", "--data", trial.data(owner)]
+    yield "audit verify", ["audit", "verify", "--data", "copy", *member("proposer")]
+
+
+async def time_size(document: dict[str, object]) -> dict[str, str]:
+    figures = {}
+    async with our_group(document) as (_, processes):
+        folder = processes.trial.folder
+        (folder / "spec.json").write_text(json.dumps(document))
+        for name, arguments in member_commands(processes):
+            seconds, megabytes = await asyncio.to_thread(measure, PARLEY, *arguments, cwd=folder)
+            figures[name] = f"{seconds:.2f} s, {megabytes} MB"
+    return figures
+
+
+def refusals() -> None:
+    nested: object = 0
+    for _ in range(17):
+        nested = [nested]
+    small = make_spec(1, 2, 0)
+    past_limits = {
+        "250,001 options": {**small, "options": [{"a": n} for n in range(250_001)]},
+        "a grid of 10^12": {
+            **small,
+            "options": None,
+            "grid": dict.fromkeys("abc", [*range(10**4)]),
+        },
+        "201 owners": make_spec(1, 201, 0),
+        "1,000,200 verdicts": make_spec(5_001, 200, 0),
+        "nesting 17 deep": {**small, "options": [{"a": nested}]},
+        "10,001 values in a list": {**small, "options": [{"a": list(range(10_001))}]},
+    }
+    rows = []
+    for name, document in past_limits.items():
+        with tempfile.NamedTemporaryFile("w", suffix=".json") as file:
+            json.dump(document, file)
+            file.flush()
+            rows.append([name, f"{measure(PARLEY, 'decide', file.name, exits=2)[0]:.2f} s"])
+    print_table(["Refusal of", "Time"], rows)
+
+
+@click.command()
+@click.option("--small", is_flag=True, help="Leave out the sizes at the limits.")
+def main(small: bool) -> None:
+    start_up()
+    refusals()
+    documents = {name: make_spec(*size, 0) for name, size in SIZES.items()}
+    documents["grid 250,000x4"] = grid_spec(250_000, 4)
+    sizes = list(documents)[: 2 if small else None]
+    columns = [run(time_size(documents[size])) for size in sizes]
+    rows = [[name, *(column[name] for column in columns)] for name in columns[0]]
+    print_table(["Options x owners", *sizes], rows)
+
+
+if __name__ == "__main__":
+    main()

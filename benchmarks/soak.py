@@ -1,0 +1,42 @@
+"""Each process's memory over many decisions, which should be flat."""
+
+import asyncio
+
+import click
+import psutil
+
+from benchmarks.compare import our_group
+from benchmarks.specs import make_spec
+from parley.cli.terminal import print_table
+from parley.runtime.tasks import run
+
+_IN_FLIGHT = 50
+_READINGS = 5
+
+
+async def soak(decisions: int) -> None:
+    async with our_group(make_spec(3, 3, 0)) as (decide, processes):
+        children = [psutil.Process(child.pid) for child in processes.children]
+        watched = {child.cmdline()[4]: child for child in children}
+        watched |= {"broker": watched["broker"].children()[0], "proposer": psutil.Process()}
+
+        async def share() -> None:
+            for _ in range(decisions // _READINGS // _IN_FLIGHT):
+                await decide()
+
+        rows = []
+        for reading in range(1, _READINGS + 1):
+            await asyncio.gather(*(share() for _ in range(_IN_FLIGHT)))
+            sizes = [f"{process.memory_info().rss / 2**20:.1f} MB" for process in watched.values()]
+            rows.append([f"{reading * decisions // _READINGS:,}", *sizes])
+    print_table(["Decisions", *watched], rows)
+
+
+@click.command()
+@click.option("--decisions", default=100_000, show_default=True)
+def main(decisions: int) -> None:
+    run(soak(decisions))
+
+
+if __name__ == "__main__":
+    main()
