@@ -11,7 +11,7 @@ import click
 
 from benchmarks.chaos.faults import ROLES, Fault
 from benchmarks.chaos.run import Settings, run_chaos
-from parley.broker.binary import find_binary
+from parley.broker.binary import dotted, find_binary
 from parley.cli import terminal
 from parley.runtime.tasks import run_until_signalled
 
@@ -34,7 +34,7 @@ def main(servers: tuple[int, ...], verbose: bool, **given) -> None:
 
 
 def _run(settings: Settings, verbose: bool) -> bool:
-    version = ".".join(map(str, find_binary().version))
+    version = dotted(find_binary().version)
     print(f"{settings.servers} x nats-server {version}, seed {settings.seed}", flush=True)
     folder = Path(tempfile.mkdtemp(prefix="parley-chaos-"))
     started, harms = time.monotonic(), Counter[str]()

@@ -10,7 +10,7 @@ import msgspec
 
 from benchmarks.chaos.process import PARLEY, Process, parley
 from benchmarks.chaos.proxy import HOST
-from parley.broker.binary import find_binary
+from parley.broker.binary import dotted, find_binary
 from parley.broker.config import render
 from parley.broker.server import admin_keys
 from parley.bus.connection import Connection
@@ -38,7 +38,7 @@ class Brokers:
         self._folder = trial.folder / "broker"
         self._admin_key = self._folder / "admin.key"
         self._folder.mkdir(exist_ok=True)
-        self.version = ".".join(map(str, self._binary.version))
+        self.version = dotted(self._binary.version)
         ports = free_ports(2 * count)
         self.ports, self._route_ports = ports[:count], ports[count:]
         self.url = ",".join(f"nats://{HOST}:{port}" for port in self.ports)
@@ -47,7 +47,8 @@ class Brokers:
     async def start(self) -> None:
         files = ("--group", self._trial.group_path, "--admin-key", self._admin_key)
         if len(self.nodes) == 1:
-            return await self.nodes[0].start()
+            await self.nodes[0].start()
+            return
         (self._folder / "accounts.conf").write_text(await _succeed("broker", "config", *files))
         await asyncio.gather(*(node.start() for node in self.nodes))
         replicas = ("--replicas", len(self.nodes))

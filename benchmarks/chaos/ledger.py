@@ -11,6 +11,7 @@ from benchmarks.chaos.rig import Rig, local_outcome
 from parley.bus.bus import Bus
 from parley.bus.names import Kind
 from parley.bus.stored import Stored
+from parley.client import Client
 from parley.protocol.checks import Check
 from parley.protocol.wire.attestations import verify_audit_record, verify_confirmation
 from parley.protocol.wire.receipts import open_receipt
@@ -38,16 +39,15 @@ async def read_all(bus: Bus, kind: Kind) -> list[Stored]:
     return await bus.read_from(kind, 1, (await bus.bounds(kind)).last)
 
 
-async def check_streams(rig: Rig, decisions: list[Decision]) -> list[Check]:
-    async with rig.connect("auditor") as client:
-        bus, seat = client.bus, client.membership.seat()
-        # A proposer does not wait for the audit record.
-        with suppress(TimeoutError):
-            async with asyncio.timeout(_SETTLE_TIMEOUT):
-                while (await bus.bounds("audit")).messages < len(decisions):
-                    await asyncio.sleep(0.1)
-        kinds: tuple[Kind, ...] = ("proposal", "receipt", "audit", "confirm")
-        stored = {kind: await read_all(bus, kind) for kind in kinds}
+async def check_streams(auditor: Client, decisions: list[Decision]) -> list[Check]:
+    bus, seat = auditor.bus, auditor.membership.seat()
+    # A proposer does not wait for the audit record.
+    with suppress(TimeoutError):
+        async with asyncio.timeout(_SETTLE_TIMEOUT):
+            while (await bus.bounds("audit")).messages < len(decisions):
+                await asyncio.sleep(0.1)
+    kinds: tuple[Kind, ...] = ("proposal", "receipt", "audit", "confirm")
+    stored = {kind: await read_all(bus, kind) for kind in kinds}
 
     checks, asked = [], {decision.id: decision for decision in decisions}
     for kind, messages in stored.items():

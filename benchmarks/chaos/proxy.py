@@ -1,6 +1,7 @@
 """A loopback relay between one member and the brokers, which can fail as a network does."""
 
 import asyncio
+import math
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from functools import partial
@@ -12,6 +13,8 @@ class Proxy:
     def __init__(self) -> None:
         self.url = ""
         self.drops_requests = self.drops_replies = False
+        self.bytes_a_second = math.inf
+        self.connections = 0
         self._transports: set[asyncio.WriteTransport] = set()
         self._trap: tuple[bytes, bool, asyncio.Future[bytes]] | None = None
 
@@ -46,10 +49,12 @@ class Proxy:
     async def _relay(
         self, port: int, from_member: asyncio.StreamReader, to_member: asyncio.StreamWriter
     ) -> None:
+        self.connections += 1
         try:
             from_broker, to_broker = await asyncio.open_connection(HOST, port)
         except OSError:
-            return to_member.transport.abort()
+            to_member.transport.abort()
+            return
 
         async def pump(source, sink, screen) -> None:
             self._transports.add(sink.transport)
@@ -57,6 +62,7 @@ class Proxy:
                 while (data := await source.read(1 << 16)) and not sink.is_closing():
                     sink.write(screen(data))
                     await sink.drain()
+                    await asyncio.sleep(len(data) / self.bytes_a_second)
             self._transports.discard(sink.transport)
             sink.close()
 

@@ -88,10 +88,12 @@ async def run_chaos(
                 await saboteur.inflict(fault)
                 on_fault(fault, len(proposer.decisions))
                 await proposer.propose(range(middle, end), _ROUND_SECONDS / 2)
+        async with rig.connect("auditor") as auditor:
+            in_streams = await check_streams(auditor, proposer.decisions)
         confirmed = f"{len(proposer.decisions):,}, the slowest after {proposer.slowest:.1f} s"
         return [
             check("every decision confirmed", proposer.failures, confirmed),
-            *await check_streams(rig, proposer.decisions),
+            *in_streams,
             await check_copy(rig),
             *check_daemons(rig),
         ]

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from parley.audit.copy import Copy
 from parley.audit.mirror import keep_copy
-from parley.bus.bus import Bus
+from parley.bus.bus import SECOND_LOOK, Bus
 from parley.bus.endpoint import Servers
 from parley.bus.stored import Stored
 from parley.daemon.lifecycle import daemon
@@ -26,7 +26,8 @@ from parley.runtime.logs import log
 
 _APPLICATION_ID = 0x50_4C_41_55
 _SCHEMA = "CREATE TABLE confirmations (id TEXT NOT NULL UNIQUE, key, body, signature)"
-_SECOND_LOOKS = 3
+_FROM_AN_EMPTY_SLOT = ("unreadable_proposal", "late_ballot")
+_BEFORE_REFUTING = 4 * SECOND_LOOK  # a refutation is final
 
 
 class Auditor:
@@ -34,20 +35,18 @@ class Auditor:
         self._bus, self._seat = bus, membership.seat
         self._database, self._commit = database, GroupCommit(database)
 
-    async def on_receipt(self, stored: Stored) -> float | None:
+    async def on_receipt(self, stored: Stored) -> None:
         if (confirmation := self._saved(stored.id)) is None:
             try:
                 receipt, openings = open_receipt(self._seat(), stored.id, stored.data, stored.time)
             except NotARecipient:
-                return None  # proposed before this auditor joined
+                return  # proposed before this auditor joined
             fault = await self._find_fault(stored, receipt, openings)
-            # These rest on an empty slot, and a leader that was just deposed can miss a message.
-            unsure = fault and fault.code in ("unreadable_proposal", "late_ballot")
-            if unsure and stored.deliveries < _SECOND_LOOKS:
-                return 1.0
+            if fault and fault.code in _FROM_AN_EMPTY_SLOT:
+                await asyncio.sleep(_BEFORE_REFUTING)
+                fault = await self._find_fault(stored, receipt, openings)
             confirmation = await self._sign_once(receipt, fault)
         await self._bus.store("confirm", stored.id, confirmation, self._bus.member)
-        return None
 
     async def _find_fault(
         self, stored: Stored, receipt: AuthenticReceipt, openings: Sealed | None

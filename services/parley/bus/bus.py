@@ -22,6 +22,10 @@ from parley.protocol.wire.group import Role
 from parley.protocol.wire.messages import Signed
 from parley.runtime.tasks import is_set_within
 
+# A cluster's leader that was just deposed, or has not caught up, can call a full slot empty.
+# Whatever rests on an empty slot waits this long, and looks again.
+SECOND_LOOK = 0.5
+
 # So that a batch of the largest messages stays under the broker's 64 MiB for a slow reader.
 _READ_AHEAD: dict[Kind, int] = {"proposal": 8, "receipt": 8, "audit": 512, "confirm": 512}
 _FOLLOW_POLL = 1.0
@@ -71,6 +75,13 @@ class Bus:
             get = f"{self.names.api('DIRECT.GET', kind)}.{subject}"
             return Stored.fetched(await self.connection.request(get))
         return await self._get(kind, {"last_by_subj": subject})
+
+    async def read_expected(self, kind: Kind, id: str, member: str | None = None) -> Stored | None:
+        """For a slot that should be full. None only if it is still empty at a second look."""
+        if stored := await self.read(kind, id, member):
+            return stored
+        await asyncio.sleep(SECOND_LOOK)
+        return await self.read(kind, id, member)
 
     async def broker_time(self) -> int:
         """Stamp a message in the ballot stream: every ballot with an earlier time is now stored."""

@@ -6,6 +6,7 @@ All state that matters is in the streams, and these rules keep it whole:
   record are both stored; until then it keeps coming back, at the latest at its deadline.
 - A ballot is a trigger. It is acknowledged only after a look at the other owners' slots, so the
   worker that is handed the last ballot finds them all.
+- An empty slot is believed only at a second look, since a cluster can answer from the past.
 - Workers may race to close a decision. The slot takes one receipt, and the audit record is always
   built from that one.
 """
@@ -15,7 +16,7 @@ import os
 from dataclasses import dataclass, field
 
 from parley import clock
-from parley.bus.bus import Bus
+from parley.bus.bus import SECOND_LOOK, Bus
 from parley.bus.endpoint import Servers
 from parley.bus.stored import Stored
 from parley.daemon.lifecycle import daemon
@@ -85,9 +86,7 @@ class Worker:
             return None
         decision = self._open.get(stored.id)
         if decision is None:
-            if (proposal := await self._bus.read("proposal", stored.id)) is None:
-                if stored.deliveries < 3:
-                    return _EARLY  # a leader that was just deposed can miss it
+            if (proposal := await self._bus.read_expected("proposal", stored.id)) is None:
                 raise CheckFailed("wrong_decision", "the ballot answers no proposal")
             recalled = self._recall(proposal)
             if isinstance(recalled, InvalidProposal):
@@ -131,8 +130,14 @@ class Worker:
         async with decision.busy:
             if not decision.closed.is_set():
                 await self._sweep(decision, thorough=False)
+        await self._sweep_again(decision, thorough=False)
         if decision.tally.is_decisive:
             await self._close(decision)
+
+    async def _sweep_again(self, decision: _Decision, *, thorough: bool) -> None:
+        if not decision.tally.is_decisive and not await is_set_within(decision.closed, SECOND_LOOK):
+            async with decision.busy:
+                await self._sweep(decision, thorough=thorough)
 
     async def _sweep(self, decision: _Decision, *, thorough: bool) -> None:
         """Read the slots not yet heard from. One that is empty is enough to know to wait."""
@@ -165,6 +170,8 @@ class Worker:
                     decision.closed.set()
                 else:
                     await self._sweep(decision, thorough=due)
+        if due:
+            await self._sweep_again(decision, thorough=True)
         if due or decision.tally.is_decisive:
             await self._close(decision)
         return decision.closed.is_set()
