@@ -25,6 +25,7 @@ from parley.cli import main
 from parley.files.membership import Membership
 from parley.protocol.log.evidence import parse_evidence
 from parley.protocol.wire.messages import AuditRecord
+from parley.protocol.wire.seat import Seat
 from parley.protocol.wire.signing import sign
 from parley.protocol.wire.times import to_instant
 
@@ -96,12 +97,12 @@ class Log:
         alarms = []
         async with self.connect(name) as bus:
             with self.copy(name) as copy:
-                await catch_up(bus, copy, self.net.seat(name).group, alarms.append)
+                await catch_up(bus, copy, self.group, alarms.append)
         return [alarm.code for alarm in alarms]
 
     async def verify(self, name, grace=60):
         """Gives the codes of the faults, once their evidence has convinced a third member."""
-        seat = self.net.seat(name)
+        seat = Seat(self.group, self.net.seat(name).secret, clock.now())
         async with self.connect(name) as bus:
             with self.copy(name) as copy:
                 found = await compare_with_broker(bus, copy, seat, grace)
@@ -113,8 +114,8 @@ class Log:
 
     async def recheck(self, document, *, online=True):
         connect = (lambda: self.connect("Cara")) if online else None
-        group = self.net.seat("Cara").group
-        return [check.state for check in await recheck(group, parse_evidence(document), connect)]
+        checks = await recheck(self.group, parse_evidence(document), connect)
+        return [check.state for check in checks]
 
     async def cli(self, name, *arguments, stdin=None):
         """In a thread, since the command runs an event loop of its own."""

@@ -78,7 +78,7 @@ async def test_a_proof_needs_the_receipts_outcome_and_a_key_then_in_force(log, d
     for until, words in [(60_000, "auditor (key valid until"), (-60_000, "a retired key")]:
         end = to_instant(clock.now() + until)
         members = [replace(m, until=end) if m.name == "auditor" else m for m in log.group.members]
-        if until < 0:  # its key stays on as a reader's, under a later entry's other key
+        if until < 0:  # the group still needs an auditor
             auditor = next(m for m in members if m.name == "auditor")
             keys = replace(auditor.keys, sign=bytes(range(32)))
             members.append(replace(auditor, since=end, until=None, keys=keys))

@@ -12,7 +12,6 @@ from msgspec.structs import replace
 from parley import clock
 from parley.audit.copy import FILE_NAME
 from parley.audit.faults import KEPT_OF_EACH_CODE, Faults
-from parley.files.membership import save_group
 from parley.protocol.errors import CheckFailed
 from parley.protocol.log.entries import Entry
 from parley.protocol.log.evidence import Code
@@ -150,13 +149,12 @@ async def test_garbage_stops_no_follower_and_splits_no_trees(log):
     assert await log.verify("Ana") == ["invalid"]
 
     # A member whose group file has another coordinator trusts no record, yet builds the same tree.
-    async with log.connect("Bob"):
-        members = [
-            replace(m, keys=Secret([bytes(32)]).public) if m.name == "coordinator" else m
-            for m in log.group.members
-        ]
-        save_group(log.net.group_path, replace(log.group, members=tuple(members)))
-        assert await log.sync("Bob") == ["invalid"] * 6
+    members = [
+        replace(m, keys=Secret([bytes(32)]).public) if m.name == "coordinator" else m
+        for m in log.group.members
+    ]
+    log.group = replace(log.group, members=tuple(members))
+    assert await log.sync("Bob") == ["invalid"] * 6
     assert log.head("Bob") == log.head("Ana")
 
 
@@ -165,7 +163,7 @@ async def test_a_record_backdated_with_a_retired_key(log):
     old = next(m for m in log.group.members if m.name == "coordinator")
     new = replace(old, keys=Secret([bytes(32)]).public, since=to_instant(retired))
     members = [replace(m, until=new.since) if m is old else m for m in log.group.members]
-    save_group(log.net.group_path, replace(log.group, members=(*members, new)))
+    log.group = replace(log.group, members=(*members, new))
     await log.publish(log.records(1, time=retired - 1))
     assert await log.verify("Ana") == ["invalid"]
     assert "retired key" in log.checks[-1].detail

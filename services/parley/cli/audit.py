@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Awaitable, Callable
-from datetime import UTC, datetime
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -10,7 +9,6 @@ from typing import NoReturn, TypeVar, get_args
 
 import click
 
-from parley import clock
 from parley.audit.comparison import Comparison, compare_with_broker, compare_with_member, reach
 from parley.audit.copy import FILE_NAME, Copy, inclusion
 from parley.audit.listing import Filter, listing
@@ -19,6 +17,7 @@ from parley.audit.recheck import recheck
 from parley.bus.bus import Bus, open_bus
 from parley.bus.endpoint import Endpoint
 from parley.cli import exits, shared, terminal
+from parley.cli.times import Past
 from parley.files import load_document, read_text
 from parley.files.disk import STANDARD_INPUT, display_name, require_writable, write_bytes
 from parley.files.membership import Membership, load_group
@@ -29,7 +28,6 @@ from parley.protocol.log.evidence import parse_evidence
 from parley.protocol.log.proofs import format_proof
 from parley.protocol.wire.messages import Status
 from parley.protocol.wire.seat import Seat
-from parley.protocol.wire.times import to_millis
 from parley.runtime.logs import log
 from parley.runtime.tasks import run, run_until_signalled, together
 
@@ -40,22 +38,6 @@ _STATUS = click.Choice(get_args(Status), case_sensitive=False)
 _evidence_option = click.option(
     "--evidence", type=shared.FILE, help="Where to write evidence.  [default: a new file in --data]"
 )
-
-
-class _Past(click.ParamType[int]):
-    name = "time"
-
-    def convert(
-        self, value: object, param: click.Parameter | None, ctx: click.Context | None
-    ) -> int:
-        try:
-            instant = datetime.fromisoformat(str(value).strip())
-        except ValueError:
-            try:
-                return clock.now() - round(1000 * shared.Duration().convert(value, param, ctx))
-            except click.BadParameter:
-                self.fail(f"{value!r} is no time such as 2030-06-01T09:00Z, or age such as 2h")
-        return to_millis(instant if instant.tzinfo else instant.replace(tzinfo=UTC))
 
 
 @click.group("audit")
@@ -102,8 +84,8 @@ def sync(follow: bool, data: Path, group: Path, key: Path, endpoint: Endpoint) -
 @command.command("log")
 @click.option("--id", "prefix", metavar="ID", help="Only ids that start like this.")
 @click.option("--status", "statuses", multiple=True, type=_STATUS, help="Repeat it for several.")
-@click.option("--since", type=_Past(), help="A time (UTC unless it says), or an age such as 2h.")
-@click.option("--until", type=_Past(), help="Only records stored before this.")
+@click.option("--since", type=Past(), help="A time (UTC unless it says), or an age such as 2h.")
+@click.option("--until", type=Past(), help="Only records stored before this.")
 @click.option("--last", type=click.IntRange(1, 100_000), metavar="N", help="Only the newest N.")
 @shared.data_option
 @shared.group_option
