@@ -135,7 +135,12 @@ class Worker:
             await self._close(decision)
 
     async def _sweep_again(self, decision: _Decision, *, thorough: bool) -> None:
-        if not decision.tally.is_decisive and not await is_set_within(decision.closed, SECOND_LOOK):
+        """Until the slot that holds the decision up has been found empty twice."""
+        tally, awaited = decision.tally, None
+        while not tally.is_decisive and awaited not in tally.unheard:
+            awaited = next(iter(tally.unheard))
+            if await is_set_within(decision.closed, SECOND_LOOK):
+                return
             async with decision.busy:
                 await self._sweep(decision, thorough=thorough)
 
