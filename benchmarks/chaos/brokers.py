@@ -15,7 +15,7 @@ from parley.broker.config import render
 from parley.broker.server import admin_keys
 from parley.bus.connection import Connection
 from parley.bus.endpoint import Endpoint
-from parley.bus.names import JETSTREAM_API, KINDS, Names
+from parley.bus.names import JETSTREAM_API, KINDS, Kind, Names
 from parley.protocol.limits import MAX_MESSAGE_BYTES
 from parley.trial.folder import Trial
 
@@ -35,6 +35,7 @@ def free_ports(count: int) -> list[int]:
 class Brokers:
     def __init__(self, trial: Trial, count: int) -> None:
         self._trial, self._binary = trial, find_binary()
+        self._names = Names(trial.group.id, JETSTREAM_API)
         self._folder = trial.folder / "broker"
         self._admin_key = self._folder / "admin.key"
         self._folder.mkdir(exist_ok=True)
@@ -66,11 +67,14 @@ class Brokers:
 
     async def leader(self) -> Process:
         """Each stream has a leader of its own. This node leads the most."""
-        names, leads = Names(self._trial.group.id, JETSTREAM_API), Counter[str]()
+        leads = Counter[str]()
         for kind in KINDS:
-            info = await self.ask(names.api("STREAM.INFO", kind))
+            info = await self.ask(self._names.api("STREAM.INFO", kind))
             leads[info.get("cluster", {}).get("leader")] += 1
         return max(self.nodes, key=lambda node: leads[node.name])
+
+    async def consumers(self, kind: Kind) -> list[dict]:
+        return (await self.ask(self._names.api("CONSUMER.LIST", kind)))["consumers"]
 
     def _alone(self) -> Process:
         place = ("--group", self._trial.group_path, "--data", self._folder, "--port", self.ports[0])
