@@ -5,13 +5,10 @@ Every command runs under a 1 GB memory cap, against a group whose daemons are up
 
 import asyncio
 import json
-import os
-import resource
 import statistics
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -26,26 +23,24 @@ from parley.trial.processes import Processes
 
 PARLEY = Path(sys.executable).with_name("parley")
 SIZES = {"20x5": (20, 5), "200x50": (200, 50), "50,000x4": (50_000, 4), "5,000x200": (5_000, 200)}
-_MEMORY_CAP = 1 << 30
+# A child's peak memory counts its parent's at the fork, so a small process goes between.
+_LAUNCHER = """
+import resource, subprocess, sys, time
+resource.setrlimit(resource.RLIMIT_DATA, (2**30, 2**30))
+started = time.perf_counter()
+code = subprocess.call(sys.argv[1:], stdout=subprocess.DEVNULL)
+print(code, time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 
 
 def measure(*command: object, cwd: Path | None = None, exits: int = 0) -> tuple[float, int]:
     """Seconds and megabytes."""
-    started = time.perf_counter()
-    with tempfile.TemporaryFile() as errors:
-        process = subprocess.Popen(
-            list(map(str, command)),
-            cwd=cwd,
-            stdout=subprocess.DEVNULL,
-            stderr=errors,
-            preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_DATA, (_MEMORY_CAP,) * 2),
-        )
-        _, status, usage = os.wait4(process.pid, 0)
-        process.returncode = os.waitstatus_to_exitcode(status)
-        if process.returncode != exits:
-            errors.seek(0)
-            raise SystemExit(f"{command} exited {process.returncode}: {errors.read().decode()}")
-    return time.perf_counter() - started, usage.ru_maxrss // 1024
+    launch = [sys.executable, "-c", _LAUNCHER, *map(str, command)]
+    ran = subprocess.run(launch, cwd=cwd, capture_output=True, text=True, check=True)
+    code, seconds, kilobytes = ran.stdout.split()
+    if int(code) != exits:
+        raise SystemExit(f"{command} exited {code}: {ran.stderr}")
+    return float(seconds), int(kilobytes) // 1024
 
 
 def grid_spec(options: int, owners: int) -> dict[str, object]:
@@ -87,6 +82,7 @@ def member_commands(processes: Processes) -> Iterator[tuple[str, list[object]]]:
     yield "verify", ["verify", "receipt.json"]
     yield "report", ["report", "receipt.json", "--out", "report.html"]
     yield "history", ["history", "--data", trial.data(owner)]
+    yield "audit sync", ["audit", "sync", "--data", "copy", *member("proposer")]
     yield "audit verify", ["audit", "verify", "--data", "copy", *member("proposer")]
 
 
@@ -111,7 +107,7 @@ def refusals() -> None:
         "a grid of 10^12": {
             **small,
             "options": None,
-            "grid": dict.fromkeys("abc", [*range(10**4)]),
+            "grid": dict.fromkeys("abc", tuple(range(10**4))),
         },
         "201 owners": make_spec(1, 201, 0),
         "1,000,200 verdicts": make_spec(5_001, 200, 0),
