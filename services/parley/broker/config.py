@@ -11,6 +11,7 @@ from parley.bus.permissions import accounts
 from parley.protocol.errors import InputError
 from parley.protocol.limits import MAX_MESSAGE_BYTES
 from parley.protocol.wire.group import Group
+from parley.protocol.wire.keys import Keys
 
 
 @dataclass(frozen=True)
@@ -31,13 +32,18 @@ class Listener:
             raise InputError(f"listening on {self.host} needs TLS: give --tls-cert and --tls-key")
 
 
+def probe_keys(admin: Keys) -> Keys:
+    return Keys(admin.derive("probe"))
+
+
 def accounts_config(group: Group, admin_login: str) -> str:
     """To be included inside a server's `accounts { }` block."""
-    return render(accounts(group, admin_login, clock.now()))
+    advice = "# Reload each server twice: a new account's imports work only after the second.\n"
+    return advice + render(accounts(group, admin_login, clock.now()))
 
 
 def server_config(
-    group: Group, admin_login: str, listener: Listener, data: Path, version: tuple[int, ...]
+    group: Group, admin: Keys, listener: Listener, data: Path, version: tuple[int, ...]
 ) -> str:
     jetstream = {"store_dir": str(data)}
     if version >= (2, 10):
@@ -47,7 +53,9 @@ def server_config(
         "port": listener.port or -1,
         "max_payload": MAX_MESSAGE_BYTES,
         "jetstream": jetstream,
-        "accounts": accounts(group, admin_login, clock.now()),
+        "accounts": accounts(
+            group, admin.public.login, clock.now(), probe_keys(admin).public.login
+        ),
     }
     if listener.tls_cert and listener.tls_key:
         tls: dict[str, object] = {

@@ -12,10 +12,10 @@ from pathlib import Path
 
 from parley import clock
 from parley.broker.binary import dotted, find_binary
-from parley.broker.config import Listener, server_config
+from parley.broker.config import Listener, probe_keys, server_config
 from parley.bus.endpoint import Endpoint, Server
 from parley.bus.errors import Refused, Unreachable
-from parley.bus.streams import provision
+from parley.bus.streams import imports_work, provision
 from parley.files.disk import write_bytes
 from parley.files.membership import file_version, load_group, load_secret, save_secret
 from parley.protocol.errors import InputError, ParleyError
@@ -83,8 +83,8 @@ class Broker:
 
     def _write_config(self) -> None:
         self._roster = self._group.at(clock.now())
-        login, version = self._admin.public.login, self._binary.version
-        text = server_config(self._group, login, self._listener, self._data, version)
+        version = self._binary.version
+        text = server_config(self._group, self._admin, self._listener, self._data, version)
         write_bytes(self._config_path, text.encode())
 
     async def _read_log(self, process: asyncio.subprocess.Process) -> None:
@@ -140,19 +140,27 @@ class Broker:
 
     async def _apply(self, process: asyncio.subprocess.Process) -> None:
         self._reload_asked = False
-        self._reloaded = asyncio.Queue()  # someone else may have signalled the server
         try:
             self._write_config()
-            with suppress(ProcessLookupError):
-                process.send_signal(signal.SIGHUP)
-            if failure := await self._reloaded.get():
-                raise ParleyError(failure)
+            await self._hang_up(process)
+            await self._hang_up(process)  # a new account's imports work only after a second
             await self._provision()
+            # Under traffic, 2.9 now and then loses every import until the next reload.
+            probe = probe_keys(self._admin).login_seed
+            if not await imports_work(self._endpoint, probe, self._group):
+                raise ParleyError("nats-server answers no member since its reload")
         except ParleyError:
             self._reload_asked = True  # until it works, a removed member can still log in
             raise
         self._complaint = ""
         log().info("reloaded", members=len(self._roster.members))
+
+    async def _hang_up(self, process: asyncio.subprocess.Process) -> None:
+        self._reloaded = asyncio.Queue()  # someone else may have signalled the server
+        with suppress(ProcessLookupError):
+            process.send_signal(signal.SIGHUP)
+        if failure := await self._reloaded.get():
+            raise ParleyError(failure)
 
     @property
     def _url(self) -> str:
@@ -165,12 +173,15 @@ class Broker:
             else f"{scheme}://{host}:{self._port}"
         )
 
-    async def _provision(self) -> None:
+    @property
+    def _endpoint(self) -> Endpoint:
         cert, key = self._listener.tls_cert, self._listener.tls_key
-        endpoint = _OwnServer(self._url, tls_ca=cert, tls_cert=cert, tls_key=key)
-        limit = self._max_proposal_bytes
+        return _OwnServer(self._url, tls_ca=cert, tls_cert=cert, tls_key=key)
+
+    async def _provision(self) -> None:
+        login, limit = self._admin.login_seed, self._max_proposal_bytes
         try:
-            await provision(endpoint, self._admin.login_seed, self._group, max_proposal_bytes=limit)
+            await provision(self._endpoint, login, self._group, max_proposal_bytes=limit)
         except (Refused, Unreachable) as error:
             if "certificate" not in str(error):
                 raise

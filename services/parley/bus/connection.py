@@ -57,6 +57,11 @@ class Connection:
     def is_up(self) -> bool:
         return self._link is not None and self._link.is_connected
 
+    @property
+    def link(self) -> Link:
+        assert self._link is not None
+        return self._link
+
     async def open(self, *, persist: bool) -> None:
         """With `persist`, wait for a broker that is not there yet. A refused key always raises."""
         await (self._connect_eventually(0) if persist else self._connect())
@@ -206,7 +211,7 @@ class Connection:
             cause = causes[0] if causes and isinstance(error, nats_errors.NoServersError) else error
             if creds and not isinstance(cause, _LINK_ERRORS):
                 raise InputError(f"{self.endpoint.creds}: not a NATS credentials file") from None
-            raise _explain(server, cause, link.wants_certificate) from None
+            raise _explain(server, cause, link.wants_certificate, bool(creds)) from None
         return link
 
     def _fail_denied(self, complaint: str) -> None:
@@ -228,9 +233,13 @@ def _resolve(answer: asyncio.Future[Frame | None], frame: Frame | None) -> None:
         answer.set_result(frame)
 
 
-def _explain(server: Server, cause: BaseException, wants_certificate: bool) -> BusError:
+def _explain(
+    server: Server, cause: BaseException, wants_certificate: bool, has_creds: bool
+) -> BusError:
     broker = f"the broker at {server.name}"
     if "authorization violation" in str(cause).lower():
+        if has_creds:
+            return Refused(f"{broker} refused these credentials; have they expired?")
         return Refused(f"{broker} refused this key; is it in the broker's group file?")
     if isinstance(cause, nats_errors.SecureConnWantedError):
         return Refused(f"{broker} offers no TLS, which this connection requires")

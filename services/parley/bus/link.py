@@ -58,6 +58,10 @@ class Link(Client):
         reader.feed_data = self._split  # type: ignore[method-assign,assignment]
 
     @property
+    def is_clustered(self) -> bool:
+        return "cluster" in self._server_info
+
+    @property
     def wants_certificate(self) -> bool:
         return bool(self._server_info.get("tls_verify"))
 

@@ -1,6 +1,7 @@
 """Creates a group's streams and consumers. Only the broker's administrator may."""
 
 import asyncio
+from contextlib import suppress
 
 import msgspec
 
@@ -12,7 +13,8 @@ from parley.bus.endpoint import Endpoint
 from parley.bus.errors import Full
 from parley.bus.names import ANNOUNCED, CONSUMES, JETSTREAM_API, KINDS, Kind, Names
 from parley.bus.permissions import present_members
-from parley.protocol.limits import MAX_PROPOSAL_BYTES, MIB
+from parley.protocol.errors import InputError
+from parley.protocol.limits import MAX_MESSAGE_BYTES, MAX_PROPOSAL_BYTES, MIB
 from parley.protocol.wire.group import Group
 
 _LARGEST: dict[Kind, int] = {
@@ -37,12 +39,32 @@ async def provision(
     connection = Connection(endpoint, lambda: [admin_login], "_INBOX")
     await connection.open(persist=False)
     try:
+        link = connection.link
+        if link.max_payload < MAX_MESSAGE_BYTES:
+            # Else a proposal could be stored whose receipt never can.
+            raise InputError(f"set max_payload: {MAX_MESSAGE_BYTES} on the broker at {endpoint}")
+        if replicas not in (None, 1) and not link.is_clustered:
+            raise InputError(f"the broker at {endpoint} is not in a cluster, so it keeps one copy")
         for kind in KINDS:
             # Only proposals are capped, so that a decision that was accepted can always close.
             max_bytes = max_proposal_bytes if kind == "proposal" else None
             settings = {"num_replicas": replicas, "max_bytes": max_bytes}
             await _put_stream(connection, names, kind, {k: v for k, v in settings.items() if v})
             await _put_consumers(connection, names, kind, group)
+    finally:
+        await connection.close()
+
+
+async def imports_work(endpoint: Endpoint, probe_login: str, group: Group) -> bool:
+    """Whether a request from outside the streams' account is answered."""
+    connection = Connection(endpoint, lambda: [probe_login], "_INBOX")
+    await connection.open(persist=False)
+    try:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(1):
+                await api.call(connection, Names(group.id).api("STREAM.INFO", "proposal"))
+                return True
+        return False
     finally:
         await connection.close()
 
@@ -72,7 +94,10 @@ async def _put_stream(
 ) -> None:
     found = await api.call(connection, names.api("STREAM.INFO", kind), expect=(api.NO_STREAM,))
     if found.error or any(found.config.get(name) != value for name, value in settings.items()):
-        config = msgspec.json.encode({**(found.config or stream_config(names, kind)), **settings})
+        new = stream_config(names, kind) | {
+            "num_replicas": 3 if connection.link.is_clustered else 1
+        }
+        config = msgspec.json.encode({**(found.config or new), **settings})
         subject = names.api("STREAM.CREATE" if found.error else "STREAM.UPDATE", kind)
         if error := (await api.call(connection, subject, config, expect=api.NO_ROOM)).error:
             raise Full(f"the broker has no room for the {kind} stream: {error.description}")

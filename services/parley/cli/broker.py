@@ -99,7 +99,7 @@ def install() -> None:
 def config(group: Path, admin_key: Path) -> None:
     """Print the group's accounts, to include in your own servers.
 
-    The admin key is made if it does not exist.
+    The admin key is made if it does not exist. After a change, reload each server twice.
     """
     click.echo(accounts_config(load_group(group), admin_keys(admin_key).public.login), nl=False)
 
@@ -108,7 +108,9 @@ def config(group: Path, admin_key: Path) -> None:
 @shared.group_option
 @_admin_key_option
 @click.option(
-    "--replicas", type=click.IntRange(1, 5), help="Copies of each stream; 3 on a cluster."
+    "--replicas",
+    type=click.IntRange(1, 5),
+    help="Copies of each stream.  [default: 3 on a cluster]",
 )
 @_max_bytes_option
 @shared.endpoint_options

@@ -1,0 +1,154 @@
+"""A server in operator mode, where logins are credentials files that its operator issued."""
+
+import hashlib
+import json
+import os
+from base64 import b32encode, urlsafe_b64encode
+from contextlib import asynccontextmanager
+
+import nkeys
+import pytest
+
+from parley import clock
+from parley.broker.config import render
+from parley.bus.endpoint import Endpoint
+from parley.bus.errors import Refused
+from parley.bus.names import JETSTREAM_API, Names
+from parley.bus.permissions import accounts
+from parley.files.membership import load_secret
+from tests.broker.servers import Server
+from tests.broker.tools import command, free_ports
+
+UNLIMITED = {"subs": -1, "data": -1, "payload": -1}
+STORAGE = {"disk_storage": -1, "streams": -1, "consumer": -1}
+
+
+class Key:
+    def __init__(self, prefix):
+        self.seed = nkeys.encode_seed(os.urandom(32), prefix).decode()
+        self._pair = nkeys.from_seed(bytearray(self.seed.encode()))
+        self.public = self._pair.public_key.decode()
+
+    def issue(self, subject, kind, **claims):
+        body = {"iat": clock.now() // 1000, "iss": self.public, "sub": subject.public, "name": kind}
+        body["nats"] = {**claims, "type": kind, "version": 2}
+        body["jti"] = b32encode(hashlib.sha256(repr(body).encode()).digest()).decode().rstrip("=")
+        parts = {"typ": "JWT", "alg": "ed25519-nkey"}, body
+        signed = ".".join(encode(json.dumps(part).encode()) for part in parts)
+        return f"{signed}.{encode(self._pair.sign(signed.encode()))}"
+
+
+def encode(data):
+    return urlsafe_b64encode(data).decode().rstrip("=")
+
+
+class Operator:
+    def __init__(self, folder):
+        self._folder, self._key, self._accounts = folder, Key(nkeys.PREFIX_BYTE_OPERATOR), {}
+        self._system = self.account()
+
+    def account(self, key=None, limits=(), **claims):
+        key = key or Key(nkeys.PREFIX_BYTE_ACCOUNT)
+        allowed = {**UNLIMITED, "imports": -1, "exports": -1, "conn": -1, "wildcards": True}
+        allowed.update(limits)
+        self._accounts[key.public] = self._key.issue(key, "account", limits=allowed, **claims)
+        return key
+
+    def user(self, account, permissions=None, newline="\n"):
+        key, claims = Key(nkeys.PREFIX_BYTE_USER), dict(UNLIMITED)
+        if permissions:
+            claims |= {"pub": permissions["publish"], "sub": permissions["subscribe"]}
+        path = self._folder / f"{key.public}.creds"
+        blocks = {"NATS USER JWT": account.issue(key, "user", **claims), "USER NKEY SEED": key.seed}
+        text = (f"-----BEGIN {k}-----\n{v}\n------END {k}------\n\n" for k, v in blocks.items())
+        path.write_text("".join(text), newline=newline)
+        return path
+
+    @asynccontextmanager
+    async def serve(self):
+        (port,) = free_ports(1)
+        settings = {
+            "listen": f"127.0.0.1:{port}",
+            "max_payload": 8 << 20,
+            "jetstream": {"store_dir": "data"},
+            "operator": self._key.issue(self._key, "operator"),
+            "system_account": self._system.public,
+            "resolver": "MEMORY",
+            "resolver_preload": self._accounts,
+        }
+        (self._folder / "server.conf").write_text(render(settings))
+        async with Server(self._folder, "server.conf"):
+            yield f"nats://127.0.0.1:{port}"
+
+
+def generated(net):
+    """The streams' account and each member's, as `parley broker config` prints them."""
+    home, *rest = accounts(net.trial.group, "", clock.now()).values()
+    logins = {load_secret(net.trial.key(n)).public.login: n for n in net.trial.stems}
+    return home, {logins[account["users"][0]["nkey"]]: account for account in rest}
+
+
+def one_account(net, operator):
+    home = operator.account(limits=STORAGE)
+    return home, {name: operator.user(home, newline="\r\n") for name in net.trial.stems}
+
+
+def one_account_with_permissions(net, operator):
+    home, prefix = operator.account(limits=STORAGE), Names(net.trial.group.id).api_prefix
+    users = {}
+    for name, account in generated(net)[1].items():
+        permissions = json.dumps(account["users"][0]["permissions"])
+        users[name] = operator.user(home, json.loads(permissions.replace(prefix, JETSTREAM_API)))
+    return home, users
+
+
+def an_account_each(net, operator):
+    def plain(entry):
+        kind = "service" if "service" in entry else "stream"
+        return kind, entry[kind]
+
+    streams, members = generated(net)
+    exports = []
+    for entry in streams["exports"]:
+        kind, subject = plain(entry)
+        replies = {"response_type": entry["response_type"].title()} if kind == "service" else {}
+        exports.append({"type": kind, "subject": subject, **replies})
+    home, users = operator.account(limits=STORAGE, exports=exports), {}
+    for name, account in members.items():
+        imports = []
+        for entry in account["imports"]:
+            kind, source = plain(entry)
+            local = {"local_subject": entry["to"]} if kind == "service" else {}
+            imports.append({**source, "type": kind, "account": home.public, **local})
+        own = operator.account(imports=imports)
+        users[name] = operator.user(own, account["users"][0]["permissions"])
+    return home, users
+
+
+@pytest.mark.parametrize("layout", [one_account, one_account_with_permissions, an_account_each])
+async def test_a_decision_with_credentials_files(network, tmp_path, logged, layout):
+    net, operator = await network(broker=False), Operator(tmp_path)
+    home, creds = layout(net, operator)
+    async with operator.serve() as url:
+        flags = "--group", net.group_path, "--server", url, "--creds", operator.user(home)
+        created = await command("broker", "streams", *flags)
+        assert created.exit_code == 0, created.output
+        for name in ("coordinator", "auditor", *net.owners):
+            await net.start(name, server=Endpoint(url, creds=creds[name]))
+        net.url = Endpoint(url, creds=creds["proposer"])
+        assert (await net.decide()).status == "agreed"
+        await net.close()
+    assert not logged("permission_denied")
+
+
+async def test_credentials_that_are_of_no_use_stop_a_daemon(network, tmp_path):
+    net, operator, rival = await network(broker=False), Operator(tmp_path), Operator(tmp_path)
+    elsewhere = {"publish": {"allow": ["other.>"]}, "subscribe": {"allow": ["_INBOX.>"]}}
+    cases = {
+        "refused these credentials": rival.user(rival.account()),
+        "reach no streams": operator.user(operator.account(limits=STORAGE), elsewhere),
+    }
+    async with operator.serve() as url:
+        for cause, creds in cases.items():
+            with pytest.raises(Refused, match=cause):
+                await net.start("coordinator", server=Endpoint(url, creds=creds))

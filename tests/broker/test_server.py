@@ -1,0 +1,140 @@
+"""Starting the broker, watching it and its daemons, and restoring them from a backup."""
+
+import asyncio
+import json
+import shutil
+import socket
+
+import pytest
+
+from parley.broker.binary import find_binary
+from parley.broker.config import Listener, server_config
+from parley.broker.server import Broker
+from parley.daemon.metrics import serve_metrics
+from parley.protocol.errors import InputError, ParleyError
+from parley.protocol.wire.keys import Keys
+from tests.broker.tools import free_ports, http_get
+from tests.groups import Table
+from tests.network import eventually
+
+
+async def test_a_busy_port_is_named(network):
+    net = await network(broker=False)
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        net.port = taken.getsockname()[1]
+        with pytest.raises(ParleyError, match=f"{net.port}.*address already in use"):
+            await net.start_broker()
+
+
+async def test_a_folder_takes_one_broker(network):
+    net = await network()
+    with pytest.raises(InputError, match="another broker is using"):
+        await Broker(net.group_path, net.trial.folder / "broker", Listener(port=0)).run()
+    assert await (await net.client()).recent(1) == []
+
+
+@pytest.mark.parametrize(
+    ("says", "cause"),
+    [
+        (None, "cannot run .* No such file"),
+        ("nats-server: v2.9.9", "is nats-server 2.9.9, and Parley needs 2.9.10"),
+        ("something else 3.0.0", "is not nats-server"),
+    ],
+)
+def test_an_unusable_binary_is_named(tmp_path, monkeypatch, says, cause):
+    path = tmp_path / "nats-server"
+    if says:
+        path.write_text(f"#!/bin/sh\necho '{says}'\n")
+        path.chmod(0o700)
+    monkeypatch.setenv("PARLEY_NATS_SERVER", str(path))
+    with pytest.raises(InputError, match=cause):
+        find_binary()
+
+
+def test_with_no_binary_and_no_apt_the_error_says_how_to_install(tmp_path, monkeypatch):
+    monkeypatch.delenv("PARLEY_NATS_SERVER", raising=False)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    monkeypatch.setattr(shutil, "which", lambda *_, **__: None)
+    with pytest.raises(ParleyError, match="not installed; install it"):
+        find_binary()
+
+
+@pytest.mark.parametrize("version", [(2, 9, 25), (2, 10, 0), (2, 15, 1), (3, 0, 0)])
+def test_every_write_is_synced_where_the_server_can(tmp_path, version):
+    text = server_config(Table().group, Keys(bytes(32)), Listener(), tmp_path, version)
+    assert ('"sync_interval": "always"' in text) == (version >= (2, 10))
+
+
+async def test_the_running_server_has_the_settings(network, logged, tmp_path):
+    net, (port,) = await network(broker=False), free_ports(1)
+    data, ready = tmp_path / 'my "$HOME" \\ données #1', asyncio.Event()
+    broker = Broker(net.group_path, data, Listener(port=0, monitor_port=port))
+    await net._start("broker", broker.run(lambda _: ready.set()), ready)
+    assert (await http_get(port, "/healthz"))[0] == 200
+    settings = json.loads((await http_get(port, "/varz"))[1])
+    assert settings["host"] == settings["http_host"] == "127.0.0.1"
+    assert settings["jetstream"]["config"]["store_dir"] == str(data / "jetstream")
+    can_sync = find_binary().version >= (2, 10)
+    assert settings["jetstream"]["config"].get("sync_always", False) == can_sync
+    assert bool(logged("no_fsync")) != can_sync
+    assert not logged("nats_server")
+    assert data.stat().st_mode & 0o077 == 0
+
+
+async def test_health_follows_the_connection_and_metrics_count_decisions(network, logged):
+    net = await network()
+    await net.start("coordinator", metrics="0")
+    await net.start("auditor", *net.owners)
+    (served,) = logged("metrics")
+    assert served["host"] == "127.0.0.1"
+
+    async def healthy():
+        return (await http_get(served["port"], "/healthz"))[0] == 200
+
+    async def unhealthy():
+        return (await http_get(served["port"], "/healthz"))[0] == 503
+
+    async def reading(name):
+        lines = (await http_get(served["port"], "/metrics"))[1].splitlines()
+        return sum(float(line.split()[1]) for line in lines if line.startswith(name))
+
+    assert await healthy()
+    assert (await http_get(served["port"], "/"))[0] == 404
+    agreed = 'parley_decisions_total{status="agreed"}'
+    earlier = await reading(agreed)
+    await net.decide()
+    await eventually(lambda: logged("closed"))
+    assert await reading(agreed) == earlier + 1
+
+    await net.stop("broker")
+    await eventually(unhealthy)
+    assert await reading("parley_connected") == 0
+    await net.start_broker()
+    await eventually(healthy)
+    assert await reading("parley_reconnects_total") == 1
+
+
+def test_a_metrics_address_that_cannot_be_used_is_bad_input():
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        for address in (str(taken.getsockname()[1]), "http", "127.0.0.1:", "70000"):
+            with pytest.raises(InputError, match="cannot serve metrics"):
+                serve_metrics(address, lambda: None).__enter__()
+
+
+async def test_a_copy_of_the_stopped_brokers_folder_restores_it(network, tmp_path):
+    net = await network()
+    data = net.trial.folder / "broker"
+    await net.start()
+    closed = await net.decide()
+    await net.stop("Cara")
+    waiting = await (await net.client()).propose(net.spec.title, net.spec.options, 600)
+    await net.stop("broker")
+    shutil.copytree(data, tmp_path / "backup")
+    shutil.rmtree(data)
+
+    shutil.copytree(tmp_path / "backup", data)
+    await net.start_broker()
+    await net.start("Cara")
+    client = await net.client()
+    assert (await client.wait(waiting)).status == "agreed"
+    assert (await client.look_up(closed.id)).finding.receipt.signed == closed.receipt.signed
