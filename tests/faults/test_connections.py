@@ -1,13 +1,14 @@
 """Brokers that are late or restart, and connections that lose a request or its reply."""
 
 import asyncio
+import math
 
 import pytest
 
 from benchmarks.chaos.proxy import open_proxy
 from parley.bus.errors import Unreachable
 from parley.protocol.errors import LimitError
-from parley.protocol.limits import MAX_MESSAGE_BYTES
+from parley.protocol.limits import MAX_MESSAGE_BYTES, MIB
 from tests.faults.tools import (
     DAY,
     GARDEN,
@@ -113,3 +114,28 @@ async def test_a_message_that_overflows_by_its_headers_costs_no_connection(net):
         await bus.connection.request(subject, bytes(MAX_MESSAGE_BYTES - 10), {"Name": "value"})
     assert (await bus.bounds("proposal")).messages == 0
     assert bus.connection.reconnects == 0
+
+
+async def test_a_large_message_goes_up_a_link_so_slow_that_it_holds_up_the_pings(net, proxy):
+    async with connect_through(proxy, net) as client:
+        proxy.bytes_a_second = MIB / 6
+        assert await client.bus.store("proposal", "ab" * 16, bytes(MIB)) is None
+        assert client.bus.connection.reconnects == 0
+
+
+async def test_a_large_message_comes_down_such_a_link_without_a_queue_of_repeats(net, proxy):
+    await (await net.client()).bus.store("proposal", "ab" * 16, bytes(MIB))
+    deliveries = []
+
+    async def handle(stored):
+        deliveries.append(stored.deliveries)
+
+    async with connect_through(proxy, net, "Bob") as bob:
+        proxy.bytes_a_second = MIB / 6
+        net.tasks["consumer"] = asyncio.create_task(bob.bus.consume("proposal", "owner", handle))
+        await eventually(lambda: deliveries, WAIT)
+        proxy.bytes_a_second = math.inf
+        await bob.bus.bounds("proposal")  # its reply comes after any that are queued
+        await net.stop("consumer")
+        assert bob.bus.connection.reconnects == 0
+    assert max(deliveries) <= 2

@@ -58,6 +58,10 @@ class Connection:
         return self._link is not None and self._link.is_connected
 
     @property
+    def is_receiving(self) -> bool:
+        return self.is_up and self.link.is_receiving
+
+    @property
     def link(self) -> Link:
         assert self._link is not None
         return self._link
@@ -108,7 +112,7 @@ class Connection:
         while True:
             answer: asyncio.Future[Frame | None] = self._loop.create_future()
             self._requests[reply] = (subject, answer)
-            timer = self._loop.call_later(silence, _resolve, answer, None)
+            timer = self._loop.call_later(silence, self._stop_waiting, answer)
             try:
                 frame = await answer if self.send(subject, data, reply, headers) else None
             finally:
@@ -125,6 +129,12 @@ class Connection:
                 silence = max(silence, 2.0)
             else:
                 await asyncio.sleep(RETRY_PAUSE)
+
+    def _stop_waiting(self, answer: asyncio.Future[Frame | None]) -> None:
+        if not answer.done() and self.is_up and (self.link.is_sending or self.link.is_receiving):
+            self._loop.call_later(1, self._stop_waiting, answer)  # a repeat would only add to it
+        else:
+            _resolve(answer, None)
 
     def _take_reply(self, frame: Frame) -> None:
         if request := self._requests.get(frame.subject):

@@ -83,6 +83,8 @@ class Puller:
         return len(self._jobs) < self._limit and self._bytes < MAX_MESSAGE_BYTES
 
     def _pull(self, now: float) -> None:
+        if self._open_pull and self._wanted and self._connection.is_receiving:
+            return  # the last pull is slow, not lost, and another would fetch the same again
         self._wanted, self._open_pull = _BATCH, f"{self._inbox}.{next(self._pulls)}"
         request = {"batch": _BATCH, "max_bytes": MAX_MESSAGE_BYTES}
         request |= {"no_wait": True} if self._pause else {"expires": int(_PULL_EXPIRES * 1e9)}
@@ -95,6 +97,7 @@ class Puller:
         now = self._loop.time()
         if not frame.reply:
             if frame.subject == self._open_pull:
+                self._open_pull = ""
                 ran_its_course = frame.status == b"408" or self._wanted < _BATCH
                 self._pull_again_at = now + (self._pause or (0 if ran_its_course else _TICK))
                 self._wake.set()

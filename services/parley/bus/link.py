@@ -14,6 +14,9 @@ from nats.aio.client import Client
 from nats.aio.transport import TcpTransport
 from nats.protocol.command import hpub_cmd, pub_cmd
 
+# What the slowest link that works carries between two pings.
+_TRICKLE = 64 * 1024
+
 
 class Frame(NamedTuple):
     subject: str
@@ -65,6 +68,16 @@ class Link(Client):
     def wants_certificate(self) -> bool:
         return bool(self._server_info.get("tls_verify"))
 
+    @property
+    def is_sending(self) -> bool:
+        """Whether a large message may still be on its way, with pings and requests behind it."""
+        return self._pings_outstanding < 0
+
+    @property
+    def is_receiving(self) -> bool:
+        """Whether a large message has arrived only in part."""
+        return len(self._unread) > _TRICKLE
+
     async def deliver(self, subject: str, receiver: Receiver) -> None:
         """Call `receiver` as each message is read, so that none is ever queued or dropped."""
         self._receivers[(await self.subscribe(subject))._id] = receiver
@@ -78,6 +91,7 @@ class Link(Client):
             command = hpub_cmd(subject, reply, f"NATS/1.0\r\n{lines}\r\n".encode(), data)
         self._pending.append(command)
         self._pending_data_size += len(command)
+        self._pings_outstanding -= len(command) // _TRICKLE  # a credit, which the next pong ends
         if not self._write_is_due:
             self._write_is_due = True
             self._call_soon(self._write)
@@ -92,6 +106,8 @@ class Link(Client):
     def _split(self, data: bytes) -> None:
         unread = self._unread
         unread += data
+        if self._pings_outstanding > 0:
+            self._pings_outstanding = 0  # any byte shows that the broker is there
         while (line_end := unread.find(b"\r\n")) >= 0:
             start = line_end + 2
             verb, *fields = unread[:line_end].decode("latin-1").split(" ")
