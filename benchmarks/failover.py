@@ -12,6 +12,7 @@ import tempfile
 import time
 from contextlib import redirect_stderr
 from pathlib import Path
+from typing import NamedTuple
 
 import click
 
@@ -21,11 +22,17 @@ from parley.broker.binary import dotted, find_binary
 from parley.client import Client
 from parley.runtime.tasks import run_until_signalled
 
-# Servers, signal, and the target in seconds.
+
+class Case(NamedTuple):
+    servers: int
+    frozen_for: float  # before it is killed
+    target: float
+
+
 CASES = {
-    "killed-worker": (1, signal.SIGKILL, 3),
-    "killed-leader": (3, signal.SIGKILL, 10),
-    "frozen-leader": (3, signal.SIGSTOP, 10),
+    "killed-worker": Case(1, 0.2, 3),  # frozen first, so that it is sure to die with work in hand
+    "killed-leader": Case(3, 0, 10),
+    "frozen-leader": Case(3, 60, 10),  # as after a power cut, when no connection is reset
 }
 
 _DAY = 86_400
@@ -43,9 +50,7 @@ async def _decide(client: Client, chance: random.Random) -> tuple[float, float]:
     return started, time.monotonic()
 
 
-async def _trial(
-    client: Client, victim: Process, harm: signal.Signals, chance: random.Random
-) -> float:
+async def _trial(client: Client, victim: Process, case: Case, chance: random.Random) -> float:
     async with asyncio.TaskGroup() as tasks:
         decisions = []
 
@@ -56,19 +61,21 @@ async def _trial(
 
         await load(1 + chance.random())
         await asyncio.sleep(chance.random() / 200)  # into the middle of the last decision
-        victim.send(harm)
+        victim.send(signal.SIGSTOP)
+        kill = asyncio.get_running_loop().call_later(case.frozen_for, victim.send, signal.SIGKILL)
         struck = time.monotonic()
         await load(_LOAD_AFTER_FAULT)
+    kill.cancel()
     times = (decision.result() for decision in decisions)
     return max(ended - max(started, struck) for started, ended in times)
 
 
-async def _measure(folder: Path, case: str, trials: int, chance: random.Random) -> list[float]:
-    (servers, harm, _), waits = CASES[case], []
+async def _measure(folder: Path, case: Case, trials: int, chance: random.Random) -> list[float]:
+    servers, waits = case.servers, []
     async with running_rig(folder, servers=servers) as rig, rig.connect("proposer") as client:
         for _ in range(trials):
             victim = await rig.brokers.leader() if servers > 1 else chance.choice(rig.workers)
-            waits.append(await _trial(client, victim, harm, chance))
+            waits.append(await _trial(client, victim, case, chance))
             await victim.end()
             await victim.start()
             await asyncio.sleep(_REJOIN if servers > 1 else 0)
@@ -81,7 +88,8 @@ async def _measure(folder: Path, case: str, trials: int, chance: random.Random) 
 @click.option("--seed", default=1)
 def main(cases: tuple[str, ...], trials: int, seed: int) -> None:
     print(f"nats-server {dotted(find_binary().version)}, {_A_SECOND} decisions a second")
-    for case in cases:
+    for name in cases:
+        case = CASES[name]
         with (
             tempfile.TemporaryDirectory(prefix="parley-failover-") as folder,
             Path(folder, "proposer.log").open("w") as log,
@@ -91,7 +99,7 @@ def main(cases: tuple[str, ...], trials: int, seed: int) -> None:
         if waits is None:
             raise click.Abort
         figures = f"median {statistics.median(waits):.1f} s, worst {max(waits):.1f} s"
-        print(f"{case}: {figures} in {trials} trials (target {CASES[case][2]} s)", flush=True)
+        print(f"{name}: {figures} in {trials} trials (target {case.target} s)", flush=True)
 
 
 if __name__ == "__main__":

@@ -3,13 +3,14 @@
 import asyncio
 import json
 import os
+import sys
 from itertools import count as numbers
 
 import psutil
 import pytest
 
 from parley.broker import server
-from parley.bus.errors import Full
+from parley.bus.errors import Full, Unreachable
 from parley.protocol.limits import MAX_MESSAGE_BYTES, MIB
 from tests.faults.tools import (
     DAY,
@@ -147,3 +148,24 @@ async def fill_to_the_brim(net, client):
         while True:
             accepted.append(await propose(net, client))
     return accepted
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux limits another process's files")
+async def test_a_disk_that_takes_no_more_is_named_and_loses_no_proposal(net, monkeypatch):
+    client = await net.client()
+    accepted = [await client.propose("Venue", bulky(10_000), DAY) for _ in range(3)]
+    ours = str(net.trial.folder)
+    (broker,) = (
+        child for child in psutil.Process().children() if ours in " ".join(child.cmdline())
+    )
+    broker.rlimit(psutil.RLIMIT_FSIZE, (40_000, psutil.RLIM_INFINITY))
+    with monkeypatch.context() as patch, pytest.raises(Unreachable, match="disk may be full"):
+        patch.setattr("parley.bus.connection.PATIENCE", 0)
+        await client.propose("Venue", bulky(20_000), DAY, id="last")
+
+    await net.stop("broker")
+    await net.start_broker()
+    await net.start()
+    accepted.append(await client.propose("Venue", bulky(20_000), DAY, id="last"))
+    for id in accepted:
+        assert (await outcome(net, client, id)).status == "agreed"

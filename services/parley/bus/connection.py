@@ -33,6 +33,7 @@ _ROTATION_GRACE = 3.0  # a member and the broker do not load a new key at the sa
 _HEADER_ALLOWANCE = 1024
 _NO_RESPONDERS = b"NATS/1.0 503"
 _CERTIFICATE_ALERT = re.compile(r"ALERT_(\w*CERTIFICATE|UNKNOWN_CA)")
+_SILENT = "does not answer for this group's streams; its disk may be full, or it has no leader"
 _LINK_ERRORS = (nats_errors.Error, OSError)
 
 Logins = Callable[[], Sequence[str]]  # nkey seeds, the likeliest first
@@ -123,7 +124,7 @@ class Connection:
             if self._keeper and self._keeper.done():
                 await self.until_refused()
             if self._loop.time() > give_up:
-                state = "does not answer for this group's streams" if self.is_up else "is away"
+                state = _SILENT if self.is_up else "is away"
                 raise Unreachable(f"the broker at {self.endpoint} {state}")
             if frame is None and answer.done() and self.is_up:
                 silence = max(silence, 2.0)
