@@ -51,6 +51,12 @@ async def test_only_listed_proposers_may_ask_and_a_stray_name_is_told(bob, tmp_p
     assert len(bob.notices) == 2
 
 
+async def test_a_misspelt_topic_in_the_policy_is_told(bob, tmp_path):
+    folder = write(tmp_path / "sheets" / "salary.json", {}).parent
+    await bob.start(sheet=folder, policy=Policy(topics={"salery": TopicPolicy(per_hour=1)}))
+    assert "did you mean 'salary'" in (await bob.told("unknown_topic"))["why"]
+
+
 async def test_a_broken_policy_holds_decisions_and_the_mended_one_judges_them(bob, tmp_path):
     path = write(tmp_path / "policy.toml", "per_huor = 5")
     with pytest.raises(InputError, match=r"policy\.toml.*per_huor"):
@@ -74,6 +80,8 @@ def test_the_default_topic_is_also_that_of_a_proposal_with_none():
     [
         ("per_hour: -1", "per_hour"),
         ("proposers: Ana", "proposers"),
+        ("proposers:\nper_hour: 5", "'proposers' has no value"),
+        ("topics: {a: {per_hour: }}", "'per_hour' has no value"),
         ("topics: {a: {}, A: {}}", "listed twice"),
         ("topics: {a: {allow: [Ana]}}", "allow"),
     ],

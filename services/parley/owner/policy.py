@@ -1,7 +1,7 @@
 """Who may ask an owner, and how often. Every outcome tells the asker a little about the sheet."""
 
 from collections import Counter, deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Annotated
 
 import msgspec
@@ -49,13 +49,22 @@ class Policy(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 def load_policy(path: StrPath) -> Policy:
+    document = load_document(path)
+    if blank := next(_blanks(document), None):
+        raise InputError(f"{path}: {blank!r} has no value; give one, or leave it out")
     try:
-        policy = msgspec.convert(load_document(path), Policy)
+        policy = msgspec.convert(document, Policy)
     except msgspec.ValidationError as error:
         raise InputError(f"{path}: not a valid policy: {error}") from None
     if len(set(map(name_key, policy.topics))) < len(policy.topics):
         raise InputError(f"{path}: a topic is listed twice")
     return policy
+
+
+def _blanks(document: object) -> Iterator[str]:
+    """YAML reads a forgotten value as null, which would lift the limit without a word."""
+    for key, value in document.items() if isinstance(document, dict) else ():
+        yield from [key] if value is None else _blanks(value)
 
 
 class Budgets:

@@ -1,7 +1,7 @@
 """What a daemon does between proposals: it checks its files, and moves held decisions on."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
 
 from parley.files.membership import Membership
 from parley.owner.notices import Notices
@@ -9,6 +9,7 @@ from parley.owner.policy import Policy
 from parley.owner.records import Records
 from parley.owner.shelf import Shelf
 from parley.owner.voter import Voter
+from parley.protocol.choice.values import suggestion
 from parley.protocol.errors import CheckFailed, InputError, ParleyError
 from parley.protocol.wire.group import name_key
 from parley.runtime.logs import log
@@ -73,11 +74,20 @@ class Upkeep:
         if isinstance(policy, str):
             faults.add(("broken_policy", "", policy))
         else:
-            proposers = set(map(name_key, self._seat().roster.names("proposer")))
-            for name in policy.names():
-                if name_key(name) not in proposers:
-                    why = f"the policy lets {name!r} ask, who is no proposer in the group"
-                    faults.add(("unknown_proposer", name, why))
+            faults.update(self._strays(policy))
         for event, name, why in sorted(faults - self._faults):
             self._notices.tell(event, {"why": why}, **({"name": name} if name else {}))
         self._faults = faults
+
+    def _strays(self, policy: Policy) -> Iterator[tuple[str, str, str]]:
+        roster = self._seat().roster
+        proposers = set(map(name_key, roster.names("proposer")))
+        for name in policy.names():
+            if name_key(name) not in proposers:
+                why = f"the policy lets {name!r} ask, who is no proposer in the group"
+                yield "unknown_proposer", name, why
+        # A topic may well have no sheet, but a misspelt one would limit nothing.
+        topics = {*map(name_key, self._shelf.topics()), *roster.topics}
+        for name in policy.topics:
+            if name_key(name) not in topics and (hint := suggestion(name, topics)):
+                yield "unknown_topic", name, f"the policy's topic {name!r} has no sheet{hint}"
