@@ -25,14 +25,17 @@ from parley.runtime.tasks import run_until_signalled
 
 class Case(NamedTuple):
     servers: int
-    frozen_for: float  # before it is killed
+    frozen_for: float
+    dead_for: float
     target: float
 
 
 CASES = {
-    "killed-worker": Case(1, 0.2, 3),  # frozen first, so that it is sure to die with work in hand
-    "killed-leader": Case(3, 0, 10),
-    "frozen-leader": Case(3, 60, 10),  # as after a power cut, when no connection is reset
+    # The only worker, frozen first and then replaced, so that it dies with whole decisions in hand.
+    "killed-worker": Case(servers=1, frozen_for=0.2, dead_for=0, target=3),
+    "killed-leader": Case(servers=3, frozen_for=0, dead_for=15, target=10),
+    # As after a power cut, when no connection is reset.
+    "frozen-leader": Case(servers=3, frozen_for=15, dead_for=0, target=10),
 }
 
 _DAY = 86_400
@@ -51,34 +54,34 @@ async def _decide(client: Client, chance: random.Random) -> tuple[float, float]:
 
 
 async def _trial(client: Client, victim: Process, case: Case, chance: random.Random) -> float:
-    async with asyncio.TaskGroup() as tasks:
-        decisions = []
+    decisions = []
 
-        async def load(seconds: float) -> None:
-            for _ in range(round(seconds * _A_SECOND)):
-                await asyncio.sleep(1 / _A_SECOND)
-                decisions.append(tasks.create_task(_decide(client, chance)))
+    async def load(seconds: float) -> None:
+        for _ in range(round(seconds * _A_SECOND)):
+            await asyncio.sleep(1 / _A_SECOND)
+            decisions.append(asyncio.create_task(_decide(client, chance)))
 
-        await load(1 + chance.random())
-        await asyncio.sleep(chance.random() / 200)  # into the middle of the last decision
+    async def strike() -> None:
         victim.send(signal.SIGSTOP)
-        kill = asyncio.get_running_loop().call_later(case.frozen_for, victim.send, signal.SIGKILL)
-        struck = time.monotonic()
-        await load(_LOAD_AFTER_FAULT)
-    kill.cancel()
-    times = (decision.result() for decision in decisions)
-    return max(ended - max(started, struck) for started, ended in times)
+        await asyncio.sleep(case.frozen_for)
+        await victim.end()
+        await asyncio.sleep(case.dead_for)
+        await victim.start()
+
+    await load(1 + chance.random())
+    await asyncio.sleep(chance.random() / 200)  # into the middle of the last decision
+    struck = time.monotonic()
+    await asyncio.gather(strike(), load(_LOAD_AFTER_FAULT))
+    return max(ended - max(started, struck) for started, ended in await asyncio.gather(*decisions))
 
 
 async def _measure(folder: Path, case: Case, trials: int, chance: random.Random) -> list[float]:
-    servers, waits = case.servers, []
-    async with running_rig(folder, servers=servers) as rig, rig.connect("proposer") as client:
+    waits, group = [], running_rig(folder, servers=case.servers, workers=1)
+    async with group as rig, rig.connect("proposer") as client:
         for _ in range(trials):
-            victim = await rig.brokers.leader() if servers > 1 else chance.choice(rig.workers)
+            await asyncio.sleep(_REJOIN if case.servers > 1 else 0)
+            victim = await rig.brokers.leader() if case.servers > 1 else rig.workers[0]
             waits.append(await _trial(client, victim, case, chance))
-            await victim.end()
-            await victim.start()
-            await asyncio.sleep(_REJOIN if servers > 1 else 0)
     return waits
 
 
