@@ -140,7 +140,7 @@ def checkpoint(size: int | None, verifier_key: bool, data: Path, group: Path, ke
 @shared.group_option
 @shared.key_option
 def prove(id: str, out: str, data: Path, group: Path, key: Path) -> None:
-    """Prove that decision ID is in the log, for `parley verify RECEIPT --proof FILE`."""
+    """Prove that decision ID is in the log. `parley verify --proof` checks the proof."""
     seat, prefix = Membership(group, key).seat(), _id_prefix(id)
     require_writable(out, [group, key, data / FILE_NAME])
     with Copy.existing(data, seat.group, seat.name) as copy:
@@ -206,7 +206,7 @@ def compare(
     endpoint: Endpoint,
     as_json: bool,
 ) -> None:
-    """Check that another member's CHECKPOINT and the copy tell one history.
+    """Check another member's CHECKPOINT against the copy.
 
     Connects to the broker only if the copy is the shorter. Exits 1 if they differ.
     """
