@@ -80,7 +80,7 @@ async def test_a_closed_or_expired_decision_is_a_clear_message(bob):
     await bob.net.stop("Ana")
     await bob.net.start("Ana", ask=True)
     await bob.start(ask=True)
-    closed, expired = await bob.ask(), await bob.ask(timeout=0.5)
+    closed, expired = await bob.ask(), await bob.client.propose("Soon", VENUES, 1.5)
     await bob.stop()
     unseen = await bob.client.propose("Pick a venue", VENUES, 60)
     for id in (closed, unseen):
@@ -94,7 +94,8 @@ async def test_a_closed_or_expired_decision_is_a_clear_message(bob):
 
     async def all_are_missed():
         missed = await bob.listed("history", "--state", "missed")
-        return [entry["outcome"] for entry in missed] == ["declined", "timeout", "declined"]
+        outcomes = {entry["id"]: entry["outcome"] for entry in missed}
+        return outcomes == {closed: "declined", expired: "timeout", unseen: "declined"}
 
     await bob.start(ask=True)
     await eventually(all_are_missed)

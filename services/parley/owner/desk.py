@@ -66,13 +66,13 @@ class Desk:
         proposal, name = await self.proposal(id), self.membership.seat().name
         if name not in proposal.owners:
             raise InputError(f"{name} is not one of the owners of decision {id}")
+        _require_in_time(id, proposal.body.deadline)
         with suppress(Unreachable):
             async with open_bus(self._endpoint, self.membership) as bus:
                 if await bus.read("receipt", id):
                     raise InputError(f"decision {id} has closed; see `parley status {id}`")
                 if await bus.read("ballot", id, name):
                     raise InputError(f"decision {id} is already answered")
-        _require_in_time(id, proposal.body.deadline)
         return proposal
 
     async def save(self, proposal: VerifiedProposal, ballot: BallotParcel) -> None:
