@@ -9,13 +9,14 @@ from pathlib import Path
 import pytest
 import yaml
 
+from benchmarks.chaos.brokers import free_ports
 from parley.broker.binary import find_binary
 from parley.bus.endpoint import Endpoint
 from parley.bus.errors import Refused
 from parley.bus.names import KINDS
 from parley.client import connect
 from tests.broker.servers import Server
-from tests.broker.tools import add_owner, admin, change_group, command, free_ports, http_get
+from tests.broker.tools import add_owner, admin, change_group, command, http_get
 from tests.network import eventually
 
 DEPLOY = Path(__file__).parents[2] / "deploy"
@@ -88,8 +89,8 @@ async def test_the_deployed_cluster_decides_and_changes_members(network, authori
 
         before = shutil.copy(net.group_path, tmp_path / "before.toml")
         await net.stop("Cara")
-        await change_group(net, "remove", "Cara")
-        await add_owner(net, "Dan")
+        change_group(net, "remove", "Cara")
+        add_owner(net, "Dan")
         await print_accounts(net, folders)
         for node in nodes * 2:
             await node.reload()

@@ -9,6 +9,7 @@ from contextlib import asynccontextmanager
 import nkeys
 import pytest
 
+from benchmarks.chaos.brokers import free_ports
 from parley import clock
 from parley.broker.config import render
 from parley.bus.endpoint import Endpoint
@@ -17,7 +18,7 @@ from parley.bus.names import JETSTREAM_API, Names
 from parley.bus.permissions import accounts
 from parley.files.membership import load_secret
 from tests.broker.servers import Server
-from tests.broker.tools import command, free_ports
+from tests.broker.tools import command
 
 UNLIMITED = {"subs": -1, "data": -1, "payload": -1}
 STORAGE = {"disk_storage": -1, "streams": -1, "consumer": -1}

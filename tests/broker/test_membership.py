@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 
+from parley.bus import permissions
 from parley.bus.errors import Refused
 from parley.bus.names import Names
 from parley.client import connect
@@ -29,12 +30,12 @@ async def test_one_member_leaves_and_another_joins_by_reload_alone(network, logg
     assert await decides(net) == ["Ana", "Bob", "Cara"]
 
     async with member(net, "Cara") as cara:
-        await change_group(net, "remove", "Cara")
+        change_group(net, "remove", "Cara")
         await eventually(lambda: cara.nats.is_closed)
     await eventually(lambda: logged("reloaded"))
     assert await decides(net) == ["Ana", "Bob"]
 
-    await add_owner(net, "Dan")
+    add_owner(net, "Dan")
     await eventually(lambda: len(logged("reloaded")) == 2)
     await net.start("Dan")
     assert await decides(net) == ["Ana", "Bob", "Dan"]
@@ -53,7 +54,7 @@ async def test_a_lost_role_is_lost_on_a_live_connection(network, logged):
     slot = Names(net.trial.group.id).slot("ballot", "ab" * 16, "Cara")
     async with member(net, "Cara") as cara:
         assert await cara.may_publish(slot)
-        await change_group(net, "roles", "Cara", "--role", "observer")
+        change_group(net, "roles", "Cara", "--role", "observer")
         await eventually(lambda: logged("reloaded"))
         assert not await cara.may_publish(slot)
 
@@ -61,8 +62,19 @@ async def test_a_lost_role_is_lost_on_a_live_connection(network, logged):
 async def test_a_scheduled_removal_applies_when_it_is_due(network):
     net = await network()
     async with member(net, "Cara") as cara:
-        await change_group(net, "remove", "Cara", "--from", "1s")
+        change_group(net, "remove", "Cara", "--from", "1s")
         await eventually(lambda: cara.nats.is_closed)
+
+
+async def test_a_reload_is_repeated_until_members_are_answered(network, logged, monkeypatch):
+    net = await network()
+    with monkeypatch.context() as patch:
+        patch.setattr(permissions, "JETSTREAM_API", "$JS.NOWHERE")
+        net.broker.reload()
+        (failure,) = await eventually(lambda: logged("reload_failed"))
+    assert "answers no member" in failure["cause"]
+    await eventually(lambda: logged("reloaded"))
+    assert await (await net.client()).recent(1) == []
 
 
 async def test_a_broken_or_foreign_group_file_changes_nothing(network, logged):

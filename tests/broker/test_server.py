@@ -3,17 +3,23 @@
 import asyncio
 import json
 import shutil
+import signal
 import socket
+import sys
 
+import psutil
 import pytest
 
+from benchmarks.chaos.brokers import free_ports
 from parley.broker.binary import find_binary
 from parley.broker.config import Listener, server_config
 from parley.broker.server import Broker
+from parley.client import Refuted
 from parley.daemon.metrics import serve_metrics
 from parley.protocol.errors import InputError, ParleyError
 from parley.protocol.wire.keys import Keys
-from tests.broker.tools import free_ports, http_get
+from parley.runtime.children import start_child, stop_child
+from tests.broker.tools import http_get
 from tests.groups import Table
 from tests.network import eventually
 
@@ -138,3 +144,45 @@ async def test_a_copy_of_the_stopped_brokers_folder_restores_it(network, tmp_pat
     client = await net.client()
     assert (await client.wait(waiting)).status == "agreed"
     assert (await client.look_up(closed.id)).finding.receipt.signed == closed.receipt.signed
+
+
+async def test_a_decision_that_an_old_backup_reopens_gets_no_second_outcome(network, tmp_path):
+    net = await network()
+    data, client = net.trial.folder / "broker", await net.client()
+    id = await client.propose(net.spec.title, net.spec.options, 600)
+    await net.stop("broker")
+    shutil.copytree(data, tmp_path / "backup")
+    await net.start_broker()
+    await net.start()
+    assert (await client.wait(id)).status == "agreed"
+
+    await net.stop("coordinator", "broker")
+    shutil.rmtree(data)
+    shutil.copytree(tmp_path / "backup", data)
+    await net.start_broker()
+    await net.start("coordinator")
+    with pytest.raises(Refuted, match="another outcome"):
+        await client.wait(id)
+    assert (await net.decide()).status == "agreed"
+
+
+async def test_the_command_reloads_on_sighup_and_takes_its_server_down(network, authority):
+    net, tls = await network(broker=False), authority().issue("server")
+    flags = ["--group", net.group_path, "--data", net.trial.folder / "broker", "--port", "0"]
+    flags += ["--tls-cert", tls["tls_cert"], "--tls-key", tls["tls_key"]]
+    process = await start_child(sys.executable, "-m", "parley.cli", "broker", *flags)
+
+    async def until(name):
+        while (event := json.loads(await process.stderr.readline()))["event"] != name:
+            assert event["event"] == "no_fsync"
+        return event
+
+    try:
+        ready = await until("ready")
+        assert ready["url"].startswith("tls://127.0.0.1:")
+        process.send_signal(signal.SIGHUP)
+        await until("reloaded")
+    finally:
+        await stop_child(process)
+    assert process.returncode == 0
+    assert not psutil.pid_exists(ready["pid"])

@@ -1,5 +1,8 @@
 import asyncio
+import shutil
+import subprocess
 from datetime import UTC, datetime
+from pathlib import Path
 
 import pytest
 
@@ -33,17 +36,12 @@ async def test_a_decision_over_tls_with_client_certificates(network, authority):
 
 
 @pytest.mark.parametrize(
-    ("hosts", "dates", "trusted", "cause"),
-    [
-        ([], {}, False, "unable to get local issuer"),
-        (["broker.test"], {}, True, "mismatch"),
-    ],
+    ("host", "trusted", "cause"),
+    [("127.0.0.1", False, "unable to get local issuer"), ("broker.test", True, "mismatch")],
 )
-async def test_an_untrusted_certificate_is_refused(
-    network, authority, hosts, dates, trusted, cause
-):
+async def test_an_untrusted_certificate_is_refused(network, authority, host, trusted, cause):
     net, ca = await network(broker=False), authority()
-    await net.start_broker(tls=ca.issue("server", *hosts, **dates))
+    await net.start_broker(tls=ca.issue("server", host))
     files = {"tls_ca": ca.path} if trusted else {}
     for url in (net.url, net.url.replace("tls:", "nats:")):
         with pytest.raises(Refused, match=f"certificate that is not trusted: .*{cause}"):
@@ -63,6 +61,19 @@ async def test_a_broker_does_not_start_with_unusable_tls_files(network, authorit
             await net.start_broker(tls=tls)
 
 
+@pytest.mark.skipif(not shutil.which("openssl"), reason="openssl is not installed")
+async def test_the_deployments_script_makes_usable_certificates(network, tmp_path):
+    net, tls = await network(broker=False), tmp_path / "tls"
+    script = Path(__file__).parents[2] / "deploy/certificates.sh"
+    subprocess.run(["sh", script, tls, "nats-1", "127.0.0.1"], check=True, capture_output=True)
+    files = {"tls_cert": tls / "route.pem", "tls_key": tls / "route-key.pem"}
+    await net.start_broker(tls={**files, "tls_client_ca": tls / "route-ca.pem"})
+    assert await log_in(net, Endpoint(net.url, tls_ca=tls / "route-ca.pem", **files)) == []
+    with pytest.raises(Refused, match="not trusted"):
+        await log_in(net, Endpoint(net.url, tls_ca=tls / "server-ca.pem", **files))
+    assert len(list(tls.iterdir())) == 6
+
+
 async def test_renewed_certificates_need_no_restart(network, authority, logged):
     net, old, new = await network(broker=False), authority(), authority("new")
     files, renewed = old.issue("server"), new.issue("server")
@@ -73,7 +84,7 @@ async def test_renewed_certificates_need_no_restart(network, authority, logged):
     # Half a renewal fails the reload, and the removal that waits on it is tried again.
     async with member(net, "Cara", tls=server.tls_for(server.servers[0])) as cara:
         renewed["tls_cert"].replace(files["tls_cert"])
-        await change_group(net, "remove", "Cara")
+        change_group(net, "remove", "Cara")
         await eventually(lambda: logged("reload_failed"))
         renewed["tls_key"].replace(files["tls_key"])
         await eventually(lambda: cara.nats.is_closed)

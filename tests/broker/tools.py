@@ -2,8 +2,7 @@
 
 import asyncio
 import json
-import socket
-from contextlib import ExitStack, asynccontextmanager, closing
+from contextlib import asynccontextmanager, closing
 from http.client import HTTPConnection
 
 import nats
@@ -95,31 +94,28 @@ def admin(net, key=None, **options):
     return _logged_in(login, net.url, seed, **options)
 
 
-def free_ports(count):
-    with ExitStack() as stack:
-        sockets = [
-            stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)
-        ]
-        return [listening.getsockname()[1] for listening in sockets]
-
-
 async def command(*arguments):
     """Run `parley` in a thread, so that a broker in this event loop goes on working."""
     return await asyncio.to_thread(CliRunner().invoke, main, list(map(str, arguments)))
 
 
-async def change_group(net, *arguments):
-    result = await command("group", *arguments, "--group", net.group_path)
+def _edit(*arguments):
+    """Not in a thread: the runner takes over stderr, and would swallow the broker's log."""
+    result = CliRunner().invoke(main, list(map(str, arguments)))
     assert result.exit_code == 0, result.output
 
 
-async def add_owner(net, name):
+def change_group(net, *arguments):
+    _edit("group", *arguments, "--group", net.group_path)
+
+
+def add_owner(net, name):
     """With Ana's sheet, under its own name."""
     net.trial.stems[name] = name
     key, sheet = net.trial.key(name), json.loads(net.trial.sheet("Ana").read_text())
     net.trial.sheet(name).write_text(json.dumps({**sheet, "owner": name}))
-    assert (await command("keygen", name, "--key", key)).exit_code == 0
-    await change_group(net, "add", key.with_suffix(".card"), "--role", "owner")
+    _edit("keygen", name, "--key", key)
+    change_group(net, "add", key.with_suffix(".card"), "--role", "owner")
     net.owners.append(name)
 
 

@@ -52,6 +52,15 @@ class Link(Client):
         self._write_is_due = False
         self._call_soon = asyncio.get_running_loop().call_soon
 
+    def _connect_command(self) -> bytes:
+        # nats-py has just started TLS without telling asyncio's reader, which would print a stray
+        # warning among our logs whenever the connection ends.
+        assert isinstance(self._transport, TcpTransport)
+        if self._transport_encrypted and self._transport._io_writer:
+            transport = self._transport._io_writer.transport
+            transport.get_protocol().connection_made(transport)
+        return super()._connect_command()
+
     def take_over_reading(self) -> None:
         """Call once connected, before any subscription."""
         assert isinstance(self._transport, TcpTransport)
