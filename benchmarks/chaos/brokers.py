@@ -16,6 +16,8 @@ from parley.broker.server import admin_keys
 from parley.bus.connection import Connection
 from parley.bus.endpoint import Endpoint
 from parley.bus.names import JETSTREAM_API, KINDS, Kind, Names
+from parley.bus.streams import require_safe_cluster
+from parley.protocol.errors import InputError
 from parley.protocol.limits import MAX_MESSAGE_BYTES
 from parley.trial.folder import Trial
 
@@ -32,6 +34,15 @@ def free_ports(count: int) -> list[int]:
     return list(ports)
 
 
+def cluster_obstacle() -> str | None:
+    """Why this machine's nats-server cannot form a cluster for Parley, if it cannot."""
+    try:
+        require_safe_cluster(find_binary().version)
+    except InputError as error:
+        return f"{error}. Set PARLEY_NATS_SERVER to a newer one"
+    return None
+
+
 class Brokers:
     def __init__(self, trial: Trial, count: int) -> None:
         self._trial, self._binary = trial, find_binary()
@@ -45,15 +56,16 @@ class Brokers:
         self.url = ",".join(f"nats://{HOST}:{port}" for port in self.ports)
         self.nodes = [self._node(n) for n in range(count)] if count > 1 else [self._alone()]
 
+    async def configure(self) -> None:
+        (self._folder / "accounts.conf").write_text(await self._administer("config"))
+
     async def start(self) -> None:
-        files = ("--group", self._trial.group_path, "--admin-key", self._admin_key)
         if len(self.nodes) == 1:
             await self.nodes[0].start()
             return
-        (self._folder / "accounts.conf").write_text(await _succeed("broker", "config", *files))
+        await self.configure()
         await asyncio.gather(*(node.start() for node in self.nodes))
-        replicas = ("--replicas", len(self.nodes))
-        await _succeed("broker", "streams", *files, *replicas, "--server", self.url)
+        await self._administer("streams", "--replicas", len(self.nodes), "--server", self.url)
 
     async def ask(self, subject: str) -> dict:
         """A JetStream API call as the administrator."""
@@ -76,6 +88,12 @@ class Brokers:
     async def consumers(self, kind: Kind) -> list[dict]:
         return (await self.ask(self._names.api("CONSUMER.LIST", kind)))["consumers"]
 
+    async def _administer(self, chore: str, *flags: object) -> str:
+        files = ("--group", self._trial.group_path, "--admin-key", self._admin_key)
+        if (ran := await parley("broker", chore, *files, *flags)).returncode:
+            raise RuntimeError(f"parley broker {chore} failed: {ran.stderr}")
+        return ran.stdout
+
     def _alone(self) -> Process:
         place = ("--group", self._trial.group_path, "--data", self._folder, "--port", self.ports[0])
         return Process(self._trial.folder / "broker.log", *PARLEY, "broker", *place)
@@ -97,9 +115,3 @@ class Brokers:
         path = self._folder / f"{name}.conf"
         path.write_text(f"{render(settings)}accounts {{\n  include accounts.conf\n}}\n")
         return Process(self._trial.folder / f"{name}.log", self._binary.path, "--config", path)
-
-
-async def _succeed(*arguments: object) -> str:
-    if (ran := await parley(*arguments)).returncode:
-        raise RuntimeError(f"parley {arguments[0]} {arguments[1]} failed: {ran.stderr}")
-    return ran.stdout

@@ -100,5 +100,5 @@ async def check_copy(rig: Rig) -> Check:
     member = ("--group", trial.group_path, "--key", trial.key("auditor"))
     place = ("--data", trial.data("auditor"), "--server", rig.brokers.url)
     ran = await parley("audit", "verify", *member, *place)
-    said = [ran.stdout + ran.stderr] if ran.returncode else []
+    said = [" ".join((ran.stdout + ran.stderr).split())[:500]] if ran.returncode else []
     return check("the auditor's copy", said, "`parley audit verify` finds no difference")

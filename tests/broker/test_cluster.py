@@ -41,7 +41,10 @@ def admin_flags(net):
     return "--group", net.group_path, "--admin-key", net.trial.folder / "admin.key"
 
 
-async def test_the_deployed_cluster_decides_and_changes_members(network, authority, tmp_path):
+async def test_the_deployed_cluster_decides_and_changes_members(
+    network, authority, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("parley.bus.streams.OLDEST_CLUSTER", ())  # no node is killed here
     net, clients_ca, routes_ca = await network(broker=False), authority(), authority("routes")
     ports = free_ports(9)
     clients, peers, monitors = ports[:3], ports[3:6], ports[6:]

@@ -17,6 +17,10 @@ from parley.protocol.errors import InputError
 from parley.protocol.limits import MAX_MESSAGE_BYTES, MAX_PROPOSAL_BYTES, MIB
 from parley.protocol.wire.group import Group
 
+# The oldest whose cluster passes `make chaos`. On 2.9.10, the replicas of a stream come to differ
+# after a kill, and one decision can then get two receipts.
+OLDEST_CLUSTER = (2, 10, 27)
+
 _LARGEST: dict[Kind, int] = {
     "proposal": MAX_PROPOSAL_BYTES + MIB,
     "ballot": 2 * MIB,
@@ -45,6 +49,9 @@ async def provision(
             raise InputError(f"set max_payload: {MAX_MESSAGE_BYTES} on the broker at {endpoint}")
         if replicas not in (None, 1) and not link.is_clustered:
             raise InputError(f"the broker at {endpoint} is not in a cluster, so it keeps one copy")
+        if replicas != 1 and link.is_clustered:
+            version = link.connected_server_version
+            require_safe_cluster((version.major, version.minor, version.patch))
         for kind in KINDS:
             # Only proposals are capped, so that a decision that was accepted can always close.
             max_bytes = max_proposal_bytes if kind == "proposal" else None
@@ -53,6 +60,15 @@ async def provision(
             await _put_consumers(connection, names, kind, group)
     finally:
         await connection.close()
+
+
+def require_safe_cluster(version: tuple[int, ...]) -> None:
+    if version < OLDEST_CLUSTER:
+        found, needed = (".".join(map(str, numbers)) for numbers in (version, OLDEST_CLUSTER))
+        raise InputError(
+            f"replicas need nats-server {needed} or later; on {found} they can come to differ"
+            " after a crash"
+        )
 
 
 async def imports_work(endpoint: Endpoint, probe_login: str, group: Group) -> bool:
