@@ -126,9 +126,7 @@ class Connection:
             if self._loop.time() > give_up:
                 state = _SILENT if self.is_up else "is away"
                 raise Unreachable(f"the broker at {self.endpoint} {state}")
-            if frame is None and answer.done() and self.is_up:
-                silence = max(silence, 2.0)
-            else:
+            if frame is not None or not answer.done() or not self.is_up:
                 await asyncio.sleep(RETRY_PAUSE)
 
     def _stop_waiting(self, answer: asyncio.Future[Frame | None]) -> None:
