@@ -2,7 +2,7 @@
 
 import asyncio
 import sqlite3
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 from parley.audit.copy import Copy
@@ -14,19 +14,22 @@ from parley.daemon.lifecycle import daemon
 from parley.files.disk import StrPath
 from parley.files.membership import Membership
 from parley.protocol.errors import CheckFailed
+from parley.protocol.limits import MIB
 from parley.protocol.wire.attestations import make_confirmation
 from parley.protocol.wire.conduct import check_conduct, slots_in_question, time_left_to_vote
 from parley.protocol.wire.messages import Sealed, Signed
-from parley.protocol.wire.proposals import open_proposal
+from parley.protocol.wire.proposals import InvalidProposal, VerifiedProposal, open_proposal
 from parley.protocol.wire.receipts import AuthenticReceipt, open_receipt, verify_as_member
 from parley.protocol.wire.sealing import NotARecipient
 from parley.runtime import counters
 from parley.runtime.database import GroupCommit, open_database
 from parley.runtime.logs import log
+from parley.runtime.recent import Recent
 
 _APPLICATION_ID = 0x50_4C_41_55
 _SCHEMA = "CREATE TABLE confirmations (id TEXT NOT NULL UNIQUE, key, body, signature)"
 _FROM_AN_EMPTY_SLOT = ("unreadable_proposal", "late_ballot")
+_REMEMBERED_BYTES = MIB
 _BEFORE_REFUTING = 4 * SECOND_LOOK  # a refutation is final
 
 
@@ -34,6 +37,14 @@ class Auditor:
     def __init__(self, bus: Bus, membership: Membership, database: sqlite3.Connection) -> None:
         self._bus, self._seat = bus, membership.seat
         self._database, self._commit = database, GroupCommit(database)
+        self._proposals: Recent[VerifiedProposal] = Recent(_REMEMBERED_BYTES)
+
+    async def on_proposal(self, stored: Stored) -> None:
+        """Verify it while the owners vote, so that the confirmation need not wait for that."""
+        with suppress(CheckFailed):
+            proposal = open_proposal(self._seat(), stored.id, stored.data, stored.time)
+            if isinstance(proposal, VerifiedProposal):
+                self._proposals.put(stored.id, proposal, len(stored.data))
 
     async def on_receipt(self, stored: Stored) -> None:
         if (confirmation := self._saved(stored.id)) is None:
@@ -52,14 +63,14 @@ class Auditor:
         self, stored: Stored, receipt: AuthenticReceipt, openings: Sealed | None
     ) -> CheckFailed | None:
         seat, id = self._seat(), stored.id
-        if (sealed := await self._bus.read("proposal", id)) is None:
-            return receipt.fault("unreadable_proposal", "no proposal is stored")
         try:
-            proposal = open_proposal(seat, id, sealed.data, sealed.time)
+            proposal = self._proposals.pop(id) or await self._read_proposal(id)
         except CheckFailed as error:
             if isinstance(error, NotARecipient) and receipt.body.outcome.status == "rejected":
                 return None  # leaving out an auditor is a ground for rejection
             return CheckFailed("unreadable_proposal", error.detail)
+        if proposal is None:
+            return receipt.fault("unreadable_proposal", "no proposal is stored")
         try:
             verified = verify_as_member(seat, proposal, receipt, openings)
             if left := time_left_to_vote(verified, stored.time):
@@ -72,6 +83,10 @@ class Auditor:
         except CheckFailed as error:
             return error
         return None
+
+    async def _read_proposal(self, id: str) -> VerifiedProposal | InvalidProposal | None:
+        stored = await self._bus.read("proposal", id)
+        return open_proposal(self._seat(), id, stored.data, stored.time) if stored else None
 
     async def _sign_once(self, receipt: AuthenticReceipt, fault: CheckFailed | None) -> Signed:
         id = receipt.body.id
@@ -114,6 +129,7 @@ async def run_auditor(
         async with daemon("auditor", server, membership, metrics) as running:
             auditor = Auditor(running.bus, membership, database)
             await running.work(
+                running.bus.consume("proposal", "auditor", auditor.on_proposal),
                 running.bus.consume("receipt", "auditor", auditor.on_receipt),
                 keep_copy(running.bus, membership, copy),
                 ready=ready,

@@ -15,7 +15,7 @@ ONE_FOR_EACH_MEMBER: tuple[Kind, ...] = ("ballot", "confirm")
 CONSUMES: dict[Role, tuple[Kind, ...]] = {
     "owner": ("proposal", "receipt"),
     "coordinator": ("proposal", "ballot"),
-    "auditor": ("receipt",),
+    "auditor": ("proposal", "receipt"),
 }
 
 JETSTREAM_API = "$JS.API"

@@ -208,7 +208,7 @@ class Worker:
     async def _audit(self, receipt: AuthenticReceipt) -> None:
         id = receipt.body.id
         await self._bus.store("audit", id, make_audit_record(self._seat(), receipt))
-        self._open.drop(id)
+        self._open.pop(id)
         self._closed.put(id, True)
 
 

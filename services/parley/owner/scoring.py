@@ -19,9 +19,14 @@ class Scorer:
     def __init__(self) -> None:
         self._thread = ThreadPoolExecutor(1, "parley-sheet")
 
-    async def assess(self, sheet: AnySheet, options: Options) -> Assessment:
+    async def assess(self, sheet: AnySheet, options: Options, seconds: float) -> Assessment:
+        """Raises `TimeoutError` if the sheet's functions take longer than `seconds`."""
         if not isinstance(sheet, PreferenceSheet):
             return sheet.assess(options)
+        async with asyncio.timeout(seconds):
+            return await self._call_functions(sheet, options)
+
+    async def _call_functions(self, sheet: PreferenceSheet, options: Options) -> Assessment:
         hard = [
             HardConstraint(line.name, await self._called_aside(line.predicate, options))
             for line in sheet.hard

@@ -4,7 +4,6 @@ For one id it signs one ballot, which is on disk before it is sent and is only e
 decision that no sheet can answer is held in the database until a sheet or a person does.
 """
 
-import asyncio
 import os
 from collections.abc import Awaitable, Callable
 from typing import NamedTuple
@@ -173,10 +172,8 @@ class Voter:
         except InputError as error:
             return Answer("waiting", f"broken sheet: {error}")
         try:
-            async with asyncio.timeout(
-                (proposal.body.deadline + CLOCK_ALLOWANCE - clock.now()) / 1e3
-            ):
-                assessment = await self._scorer.assess(sheet, proposal.options)
+            seconds = (proposal.body.deadline + CLOCK_ALLOWANCE - clock.now()) / 1000
+            assessment = await self._scorer.assess(sheet, proposal.options, seconds)
         except TimeoutError:
             return self._decline(proposal, "the sheet did not answer in time")
         except SheetError as error:

@@ -14,13 +14,15 @@ _PR_SET_PDEATHSIG = 1
 _STOP_TIMEOUT = 8
 
 
-async def start_child(*command: StrPath) -> asyncio.subprocess.Process:
+async def start_child(
+    *command: StrPath, stderr: int = asyncio.subprocess.PIPE
+) -> asyncio.subprocess.Process:
     """In a session of its own, so that Ctrl-C reaches only the parent, which stops it in order."""
     return await asyncio.create_subprocess_exec(
         *command,
         stdin=asyncio.subprocess.DEVNULL,
         stdout=asyncio.subprocess.DEVNULL,
-        stderr=asyncio.subprocess.PIPE,
+        stderr=stderr,
         start_new_session=True,
         preexec_fn=stop_with_parent(signal.SIGTERM),
         limit=1024 * 1024,

@@ -19,12 +19,13 @@ class Recent(Generic[Value]):
         return self._entries[key][0]
 
     def put(self, key: str, value: Value, weight: int = 1) -> None:
-        self.drop(key)
+        self.pop(key)
         self._entries[key] = (value, weight)
         self._room -= weight
         while self._room < 0 and len(self._entries) > 1:
-            self.drop(next(iter(self._entries)))
+            self.pop(next(iter(self._entries)))
 
-    def drop(self, key: str) -> None:
-        if entry := self._entries.pop(key, None):
-            self._room += entry[1]
+    def pop(self, key: str) -> Value | None:
+        value, weight = self._entries.pop(key, (None, 0))
+        self._room += weight
+        return value

@@ -1,6 +1,7 @@
 """Runs a trial's broker and daemons, each as the `parley` command in a process of its own."""
 
 import asyncio
+import itertools
 import json
 import os
 import sys
@@ -13,13 +14,15 @@ from parley.protocol.errors import ParleyError
 from parley.runtime.children import start_child, stop_child
 from parley.trial.folder import Trial
 
+_POLL = 0.02
+
 
 class Processes:
     def __init__(self, trial: Trial) -> None:
         self.trial = trial
         self.url = ""
         self.children: list[asyncio.subprocess.Process] = []
-        self._readers: list[asyncio.Task[None]] = []
+        self._numbers = itertools.count(1)
         self._starting = asyncio.Semaphore(2 * (os.cpu_count() or 1))
 
     async def start_broker(self) -> None:
@@ -52,30 +55,27 @@ class Processes:
         """The members first, so that they can drain, and then the broker, which started first."""
         await asyncio.gather(*map(stop_child, self.children[1:]))
         await asyncio.gather(*map(stop_child, self.children[:1]))
-        await asyncio.gather(*self._readers)
 
     async def _start(
         self, command: str, *arguments: StrPath
     ) -> tuple[asyncio.subprocess.Process, dict[str, Any]]:
         parley = (sys.executable, "-P", "-m", "parley.cli")
         async with self._starting:
-            child = await start_child(
-                *parley, command, "--group", self.trial.group_path, *arguments
-            )
+            path = self.trial.folder / f"{command}-{next(self._numbers)}.log"
+            with path.open("wb") as log:
+                words = (*parley, command, "--group", self.trial.group_path, *arguments)
+                child = await start_child(*words, stderr=log.fileno())
             self.children.append(child)
-            assert child.stderr is not None
-            said = ""
-            async for line in child.stderr:
-                said = line.decode().strip()
-                if said.startswith("{") and (event := json.loads(said))["event"] == "ready":
-                    self._readers.append(asyncio.create_task(_discard(child.stderr)))
-                    return child, event
-        raise ParleyError(f"the {command} did not start: {said.removeprefix('error: ')}")
-
-
-async def _discard(log: asyncio.StreamReader) -> None:
-    while await log.read(1 << 16):
-        await asyncio.sleep(0.05)  # in bulk, so that reading logs costs the caller next to nothing
+            while True:
+                has_ended = child.returncode is not None
+                *lines, _ = path.read_text().split("\n")
+                for line in lines:
+                    if line.startswith("{") and (event := json.loads(line))["event"] == "ready":
+                        return child, event
+                if has_ended:
+                    said = lines[-1].removeprefix("error: ") if lines else "it gave no reason"
+                    raise ParleyError(f"the {command} did not start: {said}")
+                await asyncio.sleep(_POLL)
 
 
 @asynccontextmanager

@@ -8,7 +8,7 @@ they are not comparable. A missing, null or blank value is the cell `None`.
 import re
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
-from typing import TypeAlias, TypeVar
+from typing import TypeAlias, TypeVar, cast
 
 from msgspec import Struct
 
@@ -29,6 +29,7 @@ Cell: TypeAlias = (
 TRUE, FALSE = b"true", b"false"
 NUMBER, TEXT, LIST = "number", "text", "list"
 
+_NUMBER_TYPES = {int, float}
 _KINDS = {
     int: NUMBER,
     float: NUMBER,
@@ -57,6 +58,17 @@ def read_cell(value: Json) -> Cell:
     if isinstance(value, dict):
         return frozenset((fold(key), read_cell(item)) for key, item in value.items())
     return value
+
+
+def read_cells(values: list[Json]) -> list[Cell]:
+    """A column of one plain type, as most are, is read without a call for each cell."""
+    types = set(map(type, values))
+    if types <= _NUMBER_TYPES:
+        return cast("list[Cell]", values)
+    if types == {str} or types == {bool}:
+        cells = {value: read_cell(value) for value in set(values)}
+        return [cells[value] for value in values]
+    return list(map(read_cell, values))
 
 
 def _read_moment(text: str) -> Moment | None:
@@ -121,7 +133,9 @@ class Column:
     def positions(self, kind: str) -> list[int | float | None]:
         """The position of every cell, and None for a cell of another kind."""
         if kind not in self._positions:
-            self._positions[kind] = [
-                position(cell) if kind_of(cell) == kind else None for cell in self.cells
-            ]
+            if kind == NUMBER and set(map(type, self.cells)) <= _NUMBER_TYPES:
+                found = cast("list[int | float | None]", self.cells)
+            else:
+                found = [position(cell) if kind_of(cell) == kind else None for cell in self.cells]
+            self._positions[kind] = found
         return self._positions[kind]

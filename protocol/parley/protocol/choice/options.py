@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import chain, cycle, product, repeat
 from typing import TypeAlias, TypeVar, overload
 
-from parley.protocol.choice.cells import Column, read_cell
+from parley.protocol.choice.cells import Column, read_cells
 from parley.protocol.choice.values import Json as Json
 from parley.protocol.choice.values import all_plain, clean_keys, clean_object, fold, show
 from parley.protocol.errors import InputError, LimitError
@@ -146,9 +146,9 @@ class _Listed(Options):
     def _read_column(self, spellings: set[str]) -> Column:
         if len(spellings) == 1:
             (key,) = spellings
-            return Column([read_cell(row.get(key)) for row in self._rows])
-        values = (next((row[k] for k in row if k in spellings), None) for row in self._rows)
-        return Column(list(map(read_cell, values)))
+            return Column(read_cells([row.get(key) for row in self._rows]))
+        values = [next((row[k] for k in row if k in spellings), None) for row in self._rows]
+        return Column(read_cells(values))
 
 
 class _Grid(Options):
@@ -186,4 +186,4 @@ class _Grid(Options):
 
     def _read_column(self, spellings: set[str]) -> Column:
         (key,) = spellings
-        return Column(list(map(read_cell, self._axes[key])), self._runs[key])
+        return Column(read_cells(self._axes[key]), self._runs[key])
