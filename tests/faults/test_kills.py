@@ -5,8 +5,11 @@ import json
 import signal
 from base64 import b64encode
 
+import psutil
 import pytest
 
+from benchmarks.chaos.brokers import Brokers
+from parley.protocol.errors import InputError
 from parley.protocol.wire.ballots import unseal_ballot
 from tests.faults.tools import (
     GARDEN,
@@ -18,6 +21,7 @@ from tests.faults.tools import (
     trap,
     until_stored,
 )
+from tests.network import eventually
 
 
 @pytest.mark.parametrize(
@@ -131,3 +135,18 @@ async def test_sigterm_ends_a_daemon_that_cannot_finish(net, proxy, spawn):
 
     await net.start("coordinator")
     assert (await outcome(net, client, id)).decision == GARDEN
+
+
+async def test_a_killed_brokers_folder_stays_locked_until_its_server_is_gone(network, stack):
+    net = await network(broker=False)
+    (broker,) = Brokers(net.trial, 1).nodes
+    stack.callback(broker.destroy)
+    await broker.start()
+    server = psutil.Process(broker.pid)
+    stack.callback(server.kill)
+    server.suspend()
+    await eventually(lambda: server.status() == psutil.STATUS_STOPPED)
+    server.parent().kill()
+    await eventually(lambda: broker.exit_code)
+    with pytest.raises(InputError, match="another broker is using"):
+        await net.start_broker()

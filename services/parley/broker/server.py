@@ -57,18 +57,19 @@ class Broker:
         self._reload_asked = True
 
     async def run(self, on_ready: Callable[[str], None] = lambda url: None) -> None:
-        with self._own_data_folder():
+        with self._own_data_folder() as lock:
             self._admin = admin_keys(self._data / "admin.key")
             self._write_config()
-            process = await start_child(self._binary.path, "--config", self._config_path)
+            command = (self._binary.path, "--config", self._config_path)
+            process = await start_child(*command, inherit=[lock])
             try:
                 await together(self._read_log(process), self._administer(process, on_ready))
             finally:
                 await stop_child(process)
 
     @contextmanager
-    def _own_data_folder(self) -> Iterator[None]:
-        """Two servers on one store would corrupt it."""
+    def _own_data_folder(self) -> Iterator[int]:
+        """Two servers on one store would corrupt it. Ours shares the lock, as it may outlive us."""
         try:
             self._data.mkdir(mode=0o700, parents=True, exist_ok=True)
             lock = (self._data / "lock").open("w")
@@ -79,7 +80,7 @@ class Broker:
                 fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
             except BlockingIOError:
                 raise InputError(f"another broker is using {self._data}") from None
-            yield
+            yield lock.fileno()
 
     def _write_config(self) -> None:
         self._roster = self._group.at(clock.now())

@@ -4,7 +4,7 @@ import asyncio
 import ctypes
 import signal
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 
@@ -15,7 +15,7 @@ _STOP_TIMEOUT = 8
 
 
 async def start_child(
-    *command: StrPath, stderr: int = asyncio.subprocess.PIPE
+    *command: StrPath, stderr: int = asyncio.subprocess.PIPE, inherit: Sequence[int] = ()
 ) -> asyncio.subprocess.Process:
     """In a session of its own, so that Ctrl-C reaches only the parent, which stops it in order."""
     return await asyncio.create_subprocess_exec(
@@ -23,6 +23,7 @@ async def start_child(
         stdin=asyncio.subprocess.DEVNULL,
         stdout=asyncio.subprocess.DEVNULL,
         stderr=stderr,
+        pass_fds=inherit,
         start_new_session=True,
         preexec_fn=stop_with_parent(signal.SIGTERM),
         limit=1024 * 1024,
