@@ -98,13 +98,14 @@ async def test_a_proposal_that_seemed_to_fail_is_resumed_by_its_id(net, proxy, m
     await net.start()
     async with connect_through(proxy, net) as client:
         sprung = trap(proxy, net, "proposal", deliver=True)
-        with monkeypatch.context() as patch, pytest.raises(Unreachable):
+        with monkeypatch.context() as patch, pytest.raises(Unreachable) as failure:
             patch.setattr("parley.bus.connection.PATIENCE", 0)
             await client.propose("Venue", net.spec.options, DAY, id="friday")
         await sprung
         proxy.cut()
         assert (await client.decide("Venue", net.spec.options, DAY, id="friday")).decision == GARDEN
-        assert await count(client, "proposal") == 1
+        (id,) = await client.recent(10)
+        assert f"may still have been stored: look up {id}" in str(failure.value)
 
 
 async def test_a_message_that_overflows_by_its_headers_costs_no_connection(net):

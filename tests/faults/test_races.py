@@ -1,6 +1,7 @@
 """Writers that race for one slot, and readers that are told a slot is empty when it is not."""
 
 import asyncio
+from unittest.mock import AsyncMock
 
 from parley import clock
 from parley.bus.bus import Bus
@@ -104,6 +105,7 @@ async def test_a_stale_read_does_not_make_an_auditor_refute(net, monkeypatch):
     # Faults come together: the receipt has been delivered many times by now.
     deliver = Stored.delivered
     monkeypatch.setattr(Stored, "delivered", lambda frame: deliver(frame)._replace(deliveries=9))
+    monkeypatch.setattr("parley.audit.auditor.Auditor.on_proposal", AsyncMock(return_value=None))
     missed = miss_once(monkeypatch, "auditor", "proposal")
     await net.start("auditor")
     assert (await outcome(net, client, id)).decision == GARDEN

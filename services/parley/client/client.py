@@ -150,13 +150,23 @@ class Client:
         trail = Trail(self.bus, self.membership, earlier.id if earlier else proposal.id, proposal)
         with self._following(trail):
             data = seal_proposal(seat, proposal, os.urandom)
-            if earlier := earlier or await self.bus.store("proposal", proposal.id, data):
+            if earlier := earlier or await self._store(proposal.id, data):
                 trail.take_proposal(earlier)
                 asked = (await trail.standing()).proposal
                 if earlier.data != data and asked and not question.is_asked_by(asked):
                     raise InputError(f"the id {retry_key!r} was used for another question")
-                await trail.refresh()
+                with suppress(Unreachable):  # the proposal is stored, and a wait looks again
+                    await trail.refresh()
             yield trail
+
+    async def _store(self, id: str, proposal: bytes) -> Stored | None:
+        try:
+            return await self.bus.store("proposal", id, proposal)
+        except Unreachable as error:
+            raise Unreachable(
+                f"{error}. The proposal may still have been stored: look up {id} before you"
+                " propose it again"
+            ) from None
 
     async def _asked_with_other_key(self, retry_key: str) -> Stored | None:
         """An id depends on the proposer's key, and a rotation must not repeat a decision."""
