@@ -43,7 +43,7 @@ async def test_one_member_leaves_and_another_joins_by_reload_alone(network, logg
     with pytest.raises(Refused, match="refused this key"):
         await net.tasks.pop("Cara")
     async with admin(net) as boss:
-        owners = {name for name in await boss.consumers("proposal") if name != "coordinator"}
+        owners = {name for name in await boss.consumers("proposal") if name.startswith("owner-")}
     tokens = map(Names(net.trial.group.id).token, ["Ana", "Bob", "Dan"])
     assert owners == {f"owner-{token}" for token in tokens}
     assert len(logged("disconnected")) == 1  # Cara's

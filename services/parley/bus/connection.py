@@ -230,7 +230,9 @@ class Connection:
                 if f'"{subject.lower()}"' in complaint.lower() and not answer.done():
                     answer.set_exception(Refused(f"the broker does not let this key use {subject}"))
                     return
-            log().error("permission_denied", cause=complaint)
+            # `locate_streams` asks under two names, and does not wait for the wrong one's denial.
+            if ".stream.info." not in complaint.lower():
+                log().error("permission_denied", cause=complaint)
 
 
 def _is_unanswered(frame: Frame) -> bool:
