@@ -6,7 +6,7 @@ FROM ${NATS_IMAGE} AS nats
 
 FROM ${PYTHON_IMAGE} AS build
 COPY requirements.lock /src/
-RUN pip wheel --require-hashes --requirement /src/requirements.lock --wheel-dir /wheels
+RUN pip wheel --no-deps --require-hashes --requirement /src/requirements.lock --wheel-dir /wheels
 COPY pyproject.toml README.md /src/
 COPY protocol /src/protocol
 COPY services /src/services
