@@ -185,3 +185,20 @@ async def test_a_cursor_serves_one_watcher_of_one_member(stage):
             await stage.resumed()
     with pytest.raises(InputError, match="another member"):
         await stage.resumed("Ana")
+
+
+async def test_a_refutation_under_a_key_that_is_learnt_later_is_not_lost(stage, tmp_path):
+    stage = await stage(auditors=3, confirmations=2)
+    group, behind = load_group(stage.net.group_path), tmp_path / "behind.toml"
+    members = tuple(
+        replace(member, keys=Secret([bytes(32)]).public) if member.name == "auditor 3" else member
+        for member in group.members
+    )
+    save_group(behind, replace(group, members=members))
+    receipt = await stage.close()
+    await stage.confirm(receipt, "auditor 3", "wrong_winner")
+    await stage.confirm(receipt)
+    await stage.confirm(receipt, "auditor 2")
+    async with connect(stage.net.url, group=behind, key=stage.net.trial.key("observer")) as client:
+        assert [e["type"] async for e in client.watch(stage.data, follow=False)] == [CONFIRMED]
+    assert [event["type"] for event in await stage.events("observer", stage.data)] == [REFUTED]

@@ -9,7 +9,6 @@ from click.testing import CliRunner
 from parley.bus.errors import Refused
 from parley.cli import main
 from parley.client import connect
-from parley.files import membership
 from parley.files.membership import Membership, load_group, load_secret
 from parley.protocol.errors import InputError
 from parley.protocol.wire import ballots
@@ -32,9 +31,8 @@ def rotate(net, name):
 
 
 @pytest.fixture
-def reloaded(capfd, monkeypatch):
-    """Waits for the broker to take up a changed group file. Members look at theirs at each use."""
-    monkeypatch.setattr(membership, "_RECHECK_MILLIS", 0)
+def reloaded(capfd):
+    """Waits for the broker to take up a changed group file."""
     return lambda: eventually(lambda: '"reloaded"' in capfd.readouterr().err)
 
 

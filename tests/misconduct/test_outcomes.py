@@ -1,16 +1,20 @@
 """A member misbehaves on a real broker, and the real daemons and clients catch it."""
 
 import asyncio
+import json
+from pathlib import Path
 
 import pytest
 from msgspec.structs import replace
 
+from parley.bus import consumer
 from parley.client import Refuted, Unconfirmed
 from parley.protocol.errors import CheckFailed
 from parley.protocol.wire.attestations import REFUTATIONS
 from parley.protocol.wire.ballots import seal_ballot, unseal_ballot
 from parley.protocol.wire.messages import Outcome, ReceiptParcel, encode
 from parley.protocol.wire.proposals import open_proposal
+from parley.protocol.wire.saved import examine, parse_saved
 from parley.protocol.wire.sealing import seal
 from parley.protocol.wire.signing import sign
 from tests.network import eventually
@@ -30,7 +34,8 @@ async def take_over(staged, scene):
     return scene
 
 
-async def test_every_misdeed_is_caught_by_members_and_refuted_by_the_auditor(stage):
+async def test_every_misdeed_is_caught_by_members_and_refuted_by_the_auditor(stage, monkeypatch):
+    monkeypatch.setattr(consumer, "_LOOKS_FOR_A_KEY", 2)
     staged = await stage()
     await asyncio.gather(*map(staged.client, MEMBERS))
     await staged.net.start("auditor")
@@ -111,6 +116,15 @@ async def test_an_owner_raises_the_alarm_when_coordinator_and_auditor_collude(st
 
     notice = await asyncio.wait_for(notices.get(), 20)
     assert (notice["event"], notice["id"], notice["check"]) == ("bad_receipt", scene.id, check)
+    if check != "not_a_recipient":
+        # The evidence convinces anyone who has the group file.
+        path = Path(notice["evidence"])
+        saved = parse_saved(json.loads(path.read_text()))
+        (failed,) = examine(staged.seat("Ana").group, saved).checks
+        proved = "missing_ballot" if check == "omitted_ballot" else check
+        assert (failed.name, failed.culprit) == (proved, "coordinator")
+        assert bool(saved.own_verdicts) == (check == "red_line_crossed")
+        assert (saved.decision, path.stat().st_mode & 0o777) == (None, 0o600)
     with pytest.raises(CheckFailed):
         await (await staged.client("Bob")).look_up(scene.id)
     if check != "omitted_ballot":

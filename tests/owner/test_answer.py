@@ -145,10 +145,10 @@ async def test_prompts_at_a_terminal(bob):
 
     async with at_a_terminal("answer", id, "--data", bob.data) as (process, reply):
         await reply("[Y/n]", "n")
-        await reply("0 rooftop, 900:", "X")
-        await reply("1 garden, 600:", "7")
+        await reply("1 rooftop, 900:", "X")
+        await reply("2 garden, 600:", "7")
         await reply("from 0 to 1, or x", "0,25")
-        await reply("2 diner, 300:", "1")
+        await reply("3 diner, 300:", "1")
         assert "0.25" in await reply("Send it?", "y")
         assert await process.wait() == 0
     assert await bob.outcome(id) == "diner"

@@ -50,12 +50,13 @@ def test_json(files):
     assert explained["absent_attributes"] == [{"attr": "vneue", "nearest": "venue"}]
     states = [option["red_lines"][0]["state"] for option in explained["options"]]
     assert states == ["crossed", "holds", "unreadable"]
-    (garden,) = json.loads(invoke("explain", *files, "--json", "--option", 1).stdout)["options"]
+    (garden,) = json.loads(invoke("explain", *files, "--json", "--option", 2).stdout)["options"]
     assert garden["score"] == sum(term["contribution"] for term in garden["terms"]) == 0.2
 
 
 def test_what_is_missing_or_too_much_is_bad_input(files):
-    for words in ((), files[:1], (*files, "more"), ("a" * 32,), (*files, "--option", 3)):
+    strays = [(*files, "--option", number) for number in (0, 4)]
+    for words in ((), files[:1], (*files, "more"), ("a" * 32,), *strays):
         assert invoke("explain", *words).exit_code == 2
 
 

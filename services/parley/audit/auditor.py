@@ -8,6 +8,7 @@ from pathlib import Path
 from parley.audit.copy import Copy
 from parley.audit.mirror import keep_copy
 from parley.bus.bus import SECOND_LOOK, Bus
+from parley.bus.consumer import can_wait_for_key
 from parley.bus.endpoint import Servers
 from parley.bus.stored import Stored
 from parley.daemon.lifecycle import daemon
@@ -62,10 +63,18 @@ class Auditor:
     async def _find_fault(
         self, stored: Stored, receipt: AuthenticReceipt, openings: Sealed | None
     ) -> CheckFailed | None:
+        """Raises, and so signs nothing, where the fault may lie in this auditor's own files."""
         seat, id = self._seat(), stored.id
+        signers = (seat.group.holders_of(ballot.key) for ballot in receipt.body.ballots)
+        if not all(signers) and can_wait_for_key(stored):
+            raise CheckFailed("unknown_key", "a ballot's key is not in the group file")
         try:
             proposal = self._proposals.pop(id) or await self._read_proposal(id)
         except CheckFailed as error:
+            if error.code == "lost_key" or (
+                error.code == "unknown_key" and can_wait_for_key(stored)
+            ):
+                raise
             if isinstance(error, NotARecipient) and receipt.body.outcome.status == "rejected":
                 return None  # leaving out an auditor is a ground for rejection
             return CheckFailed("unreadable_proposal", error.detail)
@@ -85,8 +94,11 @@ class Auditor:
         return None
 
     async def _read_proposal(self, id: str) -> VerifiedProposal | InvalidProposal | None:
-        stored = await self._bus.read("proposal", id)
-        return open_proposal(self._seat(), id, stored.data, stored.time) if stored else None
+        if (stored := await self._bus.read("proposal", id)) is None:
+            return None
+        if (seat := self._seat()).lacks_key_of(stored.time):
+            raise CheckFailed("lost_key", "the key file lacks the key that the proposal is for")
+        return open_proposal(seat, id, stored.data, stored.time)
 
     async def _sign_once(self, receipt: AuthenticReceipt, fault: CheckFailed | None) -> Signed:
         id = receipt.body.id

@@ -2,6 +2,7 @@
 
 A handler returns None when it is done with a message, or the seconds after which it wants it
 again. A message that fails a check is dropped for good; after any other error it comes back.
+A key that is not in the group file gets more time, since it may be the file that is behind.
 """
 
 import asyncio
@@ -15,10 +16,10 @@ from parley.bus.connection import Connection
 from parley.bus.link import Frame
 from parley.bus.names import Consumer, is_id
 from parley.bus.stored import Stored
-from parley.protocol.errors import CheckFailed, ParleyError
+from parley.protocol.errors import CheckFailed
 from parley.protocol.limits import MAX_MESSAGE_BYTES
 from parley.runtime import counters
-from parley.runtime.logs import log
+from parley.runtime.logs import log, loggable
 
 Handler = Callable[[Stored], Awaitable[float | None]]
 
@@ -29,7 +30,13 @@ _PULL_EXPIRES = 1.0
 _TICK = 0.25
 _DRAIN_TIMEOUT = 5.0
 _RETRY_DELAY = 1.0
+_LOOKS_FOR_A_KEY = 12  # at doubling pauses from a second, so for half an hour
 _NANOSECONDS = 1_000_000_000
+
+
+def can_wait_for_key(stored: Stored) -> bool:
+    """Whether the message comes back if its handler raises `unknown_key`."""
+    return stored.deliveries < _LOOKS_FOR_A_KEY
 
 
 @dataclass(slots=True)
@@ -121,16 +128,19 @@ class Puller:
                 raise CheckFailed("malformed", "its subject holds no decision id")
             delay = await self._handle(stored)
         except CheckFailed as error:
-            verdict = b"+TERM"
-            counters.add("messages_dropped", error.code)
             facts = {"check": error.code, "cause": error.detail, "culprit": error.culprit}
-            log().warning("message_dropped", kind=stored.kind, id=stored.id[:64], **facts)
+            if error.code == "unknown_key" and can_wait_for_key(stored):
+                delay = _RETRY_DELAY * 2 ** (stored.deliveries - 1)
+                counters.add("retries", stored.kind)
+                log().warning("will_retry", kind=stored.kind, id=stored.id, **facts)
+            else:
+                verdict = b"+TERM"
+                counters.add("messages_dropped", error.code)
+                log().warning("message_dropped", kind=stored.kind, id=stored.id[:64], **facts)
         except Exception as error:
             delay = _RETRY_DELAY
             counters.add("retries", stored.kind)
-            # Only our own messages are known to hold no score.
-            cause = str(error) if isinstance(error, ParleyError) else type(error).__name__
-            log().error("will_retry", kind=stored.kind, id=stored.id, cause=cause)
+            log().error("will_retry", kind=stored.kind, id=stored.id, cause=loggable(error))
         finally:
             was_full = not self._has_room
             job = self._jobs.pop(stored.seq)

@@ -139,9 +139,9 @@ def _ask_for_scores(proposal: VerifiedProposal) -> Assessment:
     terminal.say(f"Score each from 0 (worst) to 1 (best), or type {_RED_LINE} for a red line.")
     scores: list[float | str] = [
         click.prompt(
-            terminal.printable(f"{index} {terminal.label(option)}"), value_proc=_read_score
+            terminal.printable(f"{number} {terminal.label(option)}"), value_proc=_read_score
         )
-        for index, option in enumerate(proposal.options)
+        for number, option in enumerate(proposal.options, 1)
     ]
     terminal.say()
     acceptable = [score != _RED_LINE for score in scores]
@@ -167,7 +167,7 @@ def _preview(proposal: VerifiedProposal, assessment: Assessment, sheet: Sheet | 
             verdict = [f"{assessment.scores[index]:.2f}", ""]
         else:
             verdict = ["red line", "; ".join(sheet.crossed(option)) if sheet else ""]
-        rows.append([str(index), terminal.describe(option), *verdict])
+        rows.append([str(index + 1), terminal.describe(option), *verdict])
     terminal.print_table(["#", "Option", "Verdict", "Why (not sent)" if sheet else ""], rows)
     if len(options) > _MAX_ROWS:
         terminal.say(f"  and {len(options) - _MAX_ROWS:,} more; `parley explain` shows them")

@@ -1,15 +1,14 @@
 """`parley decide`: one decision in this process, with no broker."""
 
-import sys
 from pathlib import Path
 
 import click
 
 from parley.cli import exits, shared, terminal
 from parley.files import load_spec
-from parley.files.disk import MAX_FILE_BYTES, require_writable, write_bytes
-from parley.protocol.limits import MIB
-from parley.protocol.local import ConsensusResult, decide_spec
+from parley.files.disk import require_writable
+from parley.files.receipts import save_record
+from parley.protocol.local import decide_spec
 from parley.protocol.local.record import record_chunks
 
 
@@ -44,9 +43,9 @@ def command(
     for warning in result.warnings:
         terminal.warn(warning)
     if out is not None:
-        _save(result, out)
+        save_record(out, record_chunks(result))
     if as_json:
-        _print_record(result)
+        terminal.print_json_chunks(record_chunks(result))
     else:
         terminal.print_decision(
             spec.title, spec.options, result.status, result.winner, result.verdicts
@@ -55,20 +54,3 @@ def command(
         terminal.say(f"Rule: {result.rule}")
         terminal.say(f"Transcript SHA-256: {result.transcript.hash()}")
     context.exit(exits.for_status(result.status))
-
-
-def _save(result: ConsensusResult, out: Path) -> None:
-    write_bytes(out, record_chunks(result))
-    if out.stat().st_size > MAX_FILE_BYTES:
-        terminal.warn(
-            f"{out} is past the {MAX_FILE_BYTES // MIB} MiB that `parley verify` reads;"
-            " to check it, decide again and compare the hash"
-        )
-
-
-def _print_record(result: ConsensusResult) -> None:
-    for chunk in record_chunks(result):
-        # What `printable` writes for an unsafe character is also its escape in JSON.
-        safe = chunk if chunk.isascii() else terminal.printable(chunk.decode()).encode()
-        sys.stdout.buffer.write(safe)
-    sys.stdout.buffer.flush()

@@ -57,7 +57,7 @@ def command(
         raise SystemExit(exits.INTERRUPTED)
     audited = views[trial.names("auditor")[0]]
     if as_json:
-        terminal.print_json(Standing.of(audited).summary())
+        terminal.print_json_chunks(Standing.of(audited).json_chunks())
     else:
         _print_views(trial, views)
     if report:

@@ -1,8 +1,7 @@
 """`parley explain`: what one sheet makes of each option. Nothing is sent or saved."""
 
 import re
-import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import click
@@ -23,7 +22,9 @@ _is_like_an_id = re.compile(r"[0-9a-fA-F]{1,32}").fullmatch
 @click.option("--sheet", "sheet_path", metavar="FILE", help="Your sheet, or its folder for an ID.")
 @shared.options_option
 @click.option("--data", type=shared.FOLDER, help="Your daemon's folder, to use its settings.")
-@click.option("--option", "picks", type=int, multiple=True, metavar="N", help="Only this option.")
+@click.option(
+    "--option", "picks", type=int, multiple=True, metavar="N", help="Only the Nth option."
+)
 @click.option("--all", "show_all", is_flag=True, help=f"Every option, not the first {_SHOWN}.")
 @shared.json_option
 @shared.group_option
@@ -62,11 +63,11 @@ def command(
         sheet = load_sheet(sheet_path)
         title, options = load_options(options_path)
         explanation = Explanation(sheet, options)
-    if strays := [index for index in picks if index not in range(len(explanation))]:
-        raise InputError(f"--option {strays[0]}: the options are 0 to {len(explanation) - 1}")
-    indices = picks or range(len(explanation))
+    if strays := [number for number in picks if not 1 <= number <= len(explanation)]:
+        raise InputError(f"--option {strays[0]}: the options are 1 to {len(explanation)}")
+    indices = [number - 1 for number in picks] or range(len(explanation))
     if as_json:
-        _print_json(id, title, explanation, indices)
+        terminal.print_json_chunks(_json_chunks(id, title, explanation, indices))
     else:
         _print(title, explanation, indices if picks or show_all else indices[:_SHOWN])
 
@@ -95,7 +96,7 @@ def _print(title: str, explanation: Explanation, indices: Sequence[int]) -> None
 
 def _print_option(explained: OptionExplanation) -> None:
     verdict = f"scores {explained.score:.2f}" if explained.acceptable else "struck"
-    heading = f"{explained.index} {terminal.label(explained.option)}: {verdict}"
+    heading = f"{explained.index + 1} {terminal.label(explained.option)}: {verdict}"
     terminal.say(heading, "green" if explained.acceptable else "red", bold=True)
     for line in explained.struck_by:
         how = "crossed" if line.state == "crossed" else "unreadable, which counts as crossed"
@@ -115,9 +116,9 @@ def _value(attr: str, value: object) -> str:
     return f"{attr} is {'missing' if value is None else show(value)}"
 
 
-def _print_json(
+def _json_chunks(
     id: str | None, title: str, explanation: Explanation, indices: Sequence[int]
-) -> None:
+) -> Iterator[bytes]:
     """An option at a time, since a large grid's explanation would not fit in memory."""
     head = {
         "id": id,
@@ -128,13 +129,7 @@ def _print_json(
         "red_lines": explanation.red_line_counts,
         "options": [],
     }
-    _write(msgspec.json.encode(head).removesuffix(b"]}"))
+    yield msgspec.json.encode(head).removesuffix(b"]}")
     for position, index in enumerate(indices):
-        _write(b"," * bool(position) + msgspec.json.encode(explanation[index]))
-    sys.stdout.buffer.write(b"]}\n")
-    sys.stdout.buffer.flush()
-
-
-def _write(chunk: bytes) -> None:
-    # What `printable` writes for an unsafe character is also its escape in JSON.
-    sys.stdout.buffer.write(terminal.printable(chunk.decode()).encode())
+        yield b"," * bool(position) + msgspec.json.encode(explanation[index])
+    yield b"]}\n"

@@ -105,7 +105,7 @@ def _preview(title: str, options: Options, as_json: bool) -> None:
 
 def _print(standing: Standing, as_json: bool, *, only_id: bool) -> None:
     if as_json:
-        terminal.print_json(standing.summary())
+        terminal.print_json_chunks(standing.json_chunks())
     elif only_id:
         terminal.say(standing.id)
     else:

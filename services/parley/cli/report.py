@@ -7,9 +7,9 @@ import click
 
 from parley.cli import exits, terminal
 from parley.cli.shared import FILE, group_option
-from parley.files import load_document
 from parley.files.disk import display_name, require_writable, write_bytes
 from parley.files.membership import load_group
+from parley.files.receipts import load_receipt
 from parley.protocol.errors import InputError
 from parley.protocol.wire.saved import is_signed_receipt, parse_saved
 from parley.report.facts import Facts, Failure, receipt_facts, record_facts
@@ -52,7 +52,7 @@ def command(
 
 
 def _examine(path: str, group_path: Path) -> Facts | Failure:
-    document = load_document(path)
+    document = load_receipt(path)
     group = load_group(group_path) if is_signed_receipt(document) else None
     try:
         return receipt_facts(group, parse_saved(document)) if group else record_facts(document)

@@ -67,7 +67,7 @@ async def _show(client: Client, standing: Standing, as_json: bool) -> None:
     progress = await client.progress(standing)
     if as_json:
         more = {"answered": progress.answered, "earlier_rounds": rounds[:-1]}
-        terminal.print_json(standing.summary() | more)
+        terminal.print_json_chunks(standing.json_chunks(**more))
         return
     print_standing(standing)
     if standing.status == "open" and standing.proposal:

@@ -70,9 +70,18 @@ def warn(message: str) -> None:
 
 
 def print_json(document: object) -> None:
-    line = re.sub(f"[{_UNSAFE}]", _escape, msgspec.json.encode(document).decode())
+    print_json_chunks([msgspec.json.encode(document), b"\n"])
+
+
+def print_json_chunks(chunks: Iterable[bytes]) -> None:
+    """JSON that is too large to hold whole. Each chunk ends between two characters."""
     sys.stdout.flush()
-    click.echo(line.encode())
+    for chunk in chunks:
+        is_plain = chunk.isascii() and b"\x7f" not in chunk
+        # What `_escape` writes for a character is also its escape in JSON.
+        safe = chunk if is_plain else re.sub(f"[{_UNSAFE}]", _escape, chunk.decode()).encode()
+        sys.stdout.buffer.write(safe)
+    sys.stdout.buffer.flush()
 
 
 def print_checks(checks: Iterable[Check]) -> None:
@@ -128,7 +137,7 @@ def print_options(options: Options, limit: int = 200) -> None:
         [json.dumps(option[name], ensure_ascii=False) if name in option else "" for name in names]
         for option in shown
     ]
-    print_table(["#", *names], [[str(index), *row] for index, row in enumerate(rows)])
+    print_table(["#", *names], [[str(index), *row] for index, row in enumerate(rows, 1)])
     if len(options) > limit:
         say(f"  and {len(options) - limit:,} more")
 

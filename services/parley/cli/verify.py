@@ -5,9 +5,10 @@ from pathlib import Path
 import click
 
 from parley.cli import exits, shared, terminal
-from parley.files import load_document, load_sheet, read_text
+from parley.files import load_sheet, read_text
 from parley.files.disk import display_name
 from parley.files.membership import load_group
+from parley.files.receipts import load_receipt
 from parley.protocol.errors import InputError
 from parley.protocol.local.record import verify_record
 from parley.protocol.log.proofs import examine_proof
@@ -34,7 +35,7 @@ def command(
     A signed receipt is checked against your own group file; a local record needs none. Exits 0 if
     it verifies, 1 if a check fails, and 5 if it is sound but not confirmed.
     """
-    document = load_document(receipt)
+    document = load_receipt(receipt)
     sheet = load_sheet(sheet_path) if sheet_path else None
     trusted = load_group(group) if is_signed_receipt(document) else None
     finding = None

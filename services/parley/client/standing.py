@@ -1,7 +1,10 @@
 """How a decision stands for one member, open or closed, whether or not it took part."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal, Self
+
+from msgspec.json import encode
 
 from parley.protocol.choice.rules import SCALE
 from parley.protocol.errors import ParleyError
@@ -45,8 +48,19 @@ class Standing:
         if finding and finding.reason:
             summary["reason"] = finding.reason
         if transcript and finding and finding.receipt.verdicts:
-            summary["transcript"] = _transcript(finding)
+            summary["transcript"] = {"entries": list(_entries(finding)), "result": _result(finding)}
         return summary
+
+    def json_chunks(self, **more: object) -> Iterator[bytes]:
+        """`summary` and `more` as one line of JSON, never holding the whole transcript."""
+        head, finding = encode(self.summary(transcript=False) | more), self.finding
+        if not (finding and finding.receipt.verdicts):
+            yield head + b"\n"
+            return
+        yield head[:-1] + b',"transcript":{"entries":['
+        for index, entry in enumerate(_entries(finding)):
+            yield b"," * bool(index) + encode(entry)
+        yield b'],"result":' + encode(_result(finding)) + b"}}\n"
 
 
 class Unconfirmed(ParleyError):
@@ -58,17 +72,15 @@ class Unconfirmed(ParleyError):
         self.id = standing.id
 
 
-def _transcript(finding: Finding) -> dict[str, object]:
-    """Shaped like the local transcript, except that a red line has no score."""
-    verdicts = finding.receipt.verdicts
-    entries = [
-        {
-            "option": option,
-            "verdicts": [_verdict(owner, verdicts[owner][index]) for owner in sorted(verdicts)],
-        }
-        for index, option in enumerate(finding.options or ())
-    ]
-    return {"entries": entries, "result": {"status": finding.status, "decision": finding.decision}}
+def _entries(finding: Finding) -> Iterator[dict[str, object]]:
+    """Shaped like the local transcript's, except that a red line has no score."""
+    rows = sorted(finding.receipt.verdicts.items())
+    for index, option in enumerate(finding.options or ()):
+        yield {"option": option, "verdicts": [_verdict(owner, row[index]) for owner, row in rows]}
+
+
+def _result(finding: Finding) -> dict[str, object]:
+    return {"status": finding.status, "decision": finding.decision}
 
 
 def _verdict(owner: str, verdict: int) -> dict[str, object]:

@@ -12,6 +12,8 @@ from parley.files.limits import MAX_NESTING, MAX_VALUES, TOO_DEEP
 from parley.files.text import quote
 from parley.protocol.errors import InputError, LimitError
 
+VALUE_MARKS = ",[{"  # counting these bounds the values in a text before it is parsed
+
 _TOKEN = (
     r'("(?:[^"\\]++|\\.)*+")(\s*+:)?|[\[\]{}]'
     r"|NaN|-?Infinity|-?[0-9]+(?:\.[0-9]+)?(?:[eE][+-]?[0-9]+)?"
@@ -25,10 +27,10 @@ _HINTS = {
 } | dict.fromkeys("'\u2018\u201c\u201d\u201e", 'text goes in straight double quotes (")')
 
 
-def parse_json(text: str, place: str) -> object:
+def parse_json(text: str, place: str, max_values: int = MAX_VALUES) -> object:
     """Parse `text`. Errors start with `place`, and are always an `InputError`."""
-    if len(text) > MAX_VALUES and sum(map(text.count, ",[{")) > MAX_VALUES:
-        raise LimitError(f"{place}: past the limit of {MAX_VALUES:,} values")
+    if len(text) > max_values and sum(map(text.count, VALUE_MARKS)) > max_values:
+        raise LimitError(f"{place}: past the limit of {max_values:,} values")
     try:
         return json.loads(
             text, object_pairs_hook=unique_keys, parse_float=_finite, parse_constant=_finite

@@ -8,6 +8,9 @@ MAX_TYPED_BYTES = 4 * MIB  # TOML and YAML, whose parsers are slow
 MAX_DOTTED_PARTS = 200_000  # in all of a TOML file's keys
 MAX_ALIASED_VALUES = 1_000_000  # what a YAML file's aliases may add to it
 
+MAX_RECEIPT_BYTES = 512 * MIB
+MAX_RECEIPT_VALUES = 16_000_000  # a local record has seven for each verdict
+
 MAX_COLUMNS = 1_000
 MAX_ROWS = MAX_OPTIONS + 1_000  # that hold something: options, titles, headers and totals
 MAX_LINES = 2**20  # empty ones too; as many as a worksheet has

@@ -17,7 +17,6 @@ from parley.protocol.wire.keys import Secret
 from parley.protocol.wire.seat import Seat
 
 _OTHERS_MAY_USE = 0o027  # a group may read, as mounted secrets need
-_RECHECK_MILLIS = 200
 
 
 def load_group(path: StrPath) -> Group:
@@ -53,7 +52,7 @@ def save_secret(path: StrPath, secret: Secret, *, replace: bool = False) -> None
 def file_version(path: StrPath) -> tuple[int, int, int] | None:
     """Changes whenever the file does. None while there is no such file."""
     try:
-        status = Path(path).stat()
+        status = os.stat(path)  # noqa: PTH116  # three times as fast as by way of a Path
     except OSError:
         return None
     return status.st_ino, status.st_ctime_ns, status.st_size
@@ -71,14 +70,15 @@ class Membership:
     def seat(self) -> Seat:
         """Raises while a file is broken or the key is retired: old trust is never used instead."""
         now, seat = clock.now(), self._seat
-        if not 0 <= now - self._checked < _RECHECK_MILLIS:
+        # Once a millisecond, which is sooner than a message made under a changed file can come.
+        if now != self._checked:
             if (versions := [file_version(path) for path in self._paths]) != self._versions:
                 seat = Seat(load_group(self._paths[0]), load_secret(self._paths[1]), now)
                 if (seat.group.id, seat.name) != (self._seat.group.id, self._seat.name):
                     raise InputError(f"{self._paths[0]}: now names another group or member")
                 self._seat, self._versions = seat, versions
             self._checked = now
-        if seat.group.at(now) is not seat.roster:
+        if not seat.is_current(now):
             self._seat = Seat(seat.group, seat.secret, now)
         return self._seat
 

@@ -13,6 +13,7 @@ from parley.files.membership import Membership
 from parley.owner.notices import Hook, Notices
 from parley.owner.policy import Policy, load_policy
 from parley.owner.records import Records
+from parley.owner.review import Review
 from parley.owner.shelf import SheetSource, Shelf, Watched, require_own
 from parley.owner.upkeep import Upkeep
 from parley.owner.voter import Voter
@@ -48,9 +49,10 @@ async def run_owner(
         records.remember(_settings(endpoint, group=group, key=key, sheet=sheet))
         async with daemon("owner", endpoint, membership, metrics) as running:
             voter = Voter(running.bus, membership, records, shelf, current_policy, notices, ask)
+            review = Review(running.bus, membership, records, notices, Path(data))
             await running.work(
                 running.bus.consume("proposal", "owner", voter.on_proposal),
-                running.bus.consume("receipt", "owner", voter.on_receipt, pause=_REVIEW_PAUSE),
+                running.bus.consume("receipt", "owner", review.on_receipt, pause=_REVIEW_PAUSE),
                 Upkeep(voter, membership, records, shelf, current_policy, notices).run(),
                 notices.deliver(),
                 ready=ready,

@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable
 import msgspec
 
 from parley.protocol.errors import ParleyError
-from parley.runtime.logs import log
+from parley.runtime.logs import log, loggable
 from parley.runtime.programs import Program
 
 Notice = dict[str, object]
@@ -45,4 +45,4 @@ class Notices:
             try:
                 await self._hook(notice)
             except Exception as error:
-                log().error("hook_failed", notice=notice["event"], cause=str(error))
+                log().error("hook_failed", notice=notice["event"], cause=loggable(error))

@@ -54,7 +54,7 @@ def load_policy(path: StrPath) -> Policy:
         raise InputError(f"{path}: {blank!r} has no value; give one, or leave it out")
     try:
         policy = msgspec.convert(document, Policy)
-    except msgspec.ValidationError as error:
+    except (msgspec.ValidationError, UnicodeEncodeError) as error:
         raise InputError(f"{path}: not a valid policy: {error}") from None
     if len(set(map(name_key, policy.topics))) < len(policy.topics):
         raise InputError(f"{path}: a topic is listed twice")

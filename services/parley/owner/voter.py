@@ -19,8 +19,8 @@ from parley.owner.scoring import Scorer
 from parley.owner.sending import send_ballot
 from parley.owner.shelf import Shelf, require_own
 from parley.protocol.choice.verdicts import mask
-from parley.protocol.errors import CheckFailed, InputError, SheetError
-from parley.protocol.wire.ballots import make_ballot, make_decline, unseal_ballot
+from parley.protocol.errors import InputError, SheetError
+from parley.protocol.wire.ballots import make_ballot, make_decline
 from parley.protocol.wire.group import name_key
 from parley.protocol.wire.messages import BallotParcel
 from parley.protocol.wire.proposals import (
@@ -30,7 +30,6 @@ from parley.protocol.wire.proposals import (
     open_proposal,
     verify_proposal,
 )
-from parley.protocol.wire.receipts import check_own_ballot, open_receipt
 from parley.protocol.wire.sealing import NotARecipient
 from parley.protocol.wire.times import to_instant
 from parley.runtime import counters
@@ -85,25 +84,6 @@ class Voter:
         if ballot := self._records.ballot(id):
             await send_ballot(self._bus, seat, self._records, id, ballot)
 
-    async def on_receipt(self, stored: Stored) -> None:
-        """The check that needs no trust in anyone: our ballot is there, and accepts the winner."""
-        if not self._records.knows(stored.id) and not await self._record_missed(stored.id):
-            return
-        ballot = self._records.ballot(stored.id)
-        try:
-            receipt, _ = open_receipt(self._seat(), stored.id, stored.data, stored.time)
-            check_own_ballot(receipt, ballot)
-            outcome: str = receipt.body.outcome.status
-        except CheckFailed as error:
-            # Owners are not sent a rejection. Once we have voted, a hidden receipt may hide worse.
-            if isinstance(error, NotARecipient) and not (ballot and ballot.opening):
-                await self._records.release(stored.id, "rejected")
-                return
-            outcome = error.code
-            counters.add("alarms", error.code)
-            self._notices.tell("bad_receipt", id=stored.id, check=error.code, culprit=error.culprit)
-        await self._records.release(stored.id, outcome)
-
     async def revisit(self, entry: Entry) -> None:
         """Move a held decision on, if a sheet or a person now allows that."""
         seat, records, id = self._seat(), self._records, entry.id
@@ -123,23 +103,6 @@ class Voter:
         if ballot := records.ballot(id):
             await send_ballot(self._bus, seat, records, id, ballot)
             await records.release(id)
-
-    async def _record_missed(self, id: str) -> bool:
-        """For a decision that closed before this daemon answered. False if it was not asked."""
-        seat = self._seat()
-        if (stored := await self._bus.read("proposal", id)) is None:
-            return False
-        try:
-            proposal = open_proposal(seat, id, stored.data, stored.time)
-        except NotARecipient:
-            return False
-        if not isinstance(proposal, VerifiedProposal) or seat.name not in proposal.owners:
-            return False
-        sent = await self._bus.read("ballot", id, seat.name)
-        await self._records.add(Entry.of(proposal, "missed", "it closed first"), clock.now())
-        if sent and not self._records.ballot(id):
-            await self._records.adopt(id, unseal_ballot(seat, sent.data, seat.name))
-        return True
 
     async def _consider(self, proposal: VerifiedProposal | InvalidProposal) -> Answer:
         if isinstance(proposal, InvalidProposal):

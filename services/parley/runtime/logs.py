@@ -4,6 +4,8 @@ import sys
 from functools import cache
 from typing import TYPE_CHECKING, cast
 
+from parley.protocol.errors import ParleyError
+
 if TYPE_CHECKING:
     from structlog.typing import FilteringBoundLogger, Processor
 
@@ -16,6 +18,11 @@ class _Stderr:
         sys.stderr.flush()
 
     debug = info = warning = error = msg
+
+
+def loggable(error: Exception) -> str:
+    """Only Parley's own messages are known to hold no score or secret."""
+    return str(error) if isinstance(error, ParleyError) else type(error).__name__
 
 
 @cache

@@ -29,7 +29,8 @@ from parley.protocol.errors import SheetError
 OPS = ("==", "!=", "<", "<=", ">", ">=", "in", "not_in")
 
 _ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
-_SEPARATORS = re.compile("[,;\u060c\u061b\u3001\uff0c\uff1b]")  # Arabic and CJK forms too
+# Commas and semicolons, their Arabic and CJK forms, and what else parts a spreadsheet's list.
+_SEPARATORS = re.compile("[,;\u060c\u061b\u3001\uff0c\uff1b|\r\n]")
 _DIGIT = re.compile(r"\d")
 
 

@@ -9,10 +9,10 @@ from functools import partial, reduce
 from hashlib import sha256
 from math import fsum
 from operator import add
-from typing import Any
 
 import msgspec
 from msgspec import UNSET, Struct, UnsetType
+from msgspec.structs import replace
 
 from parley.protocol.choice.rules import Rule, max_min, pick_winner
 from parley.protocol.choice.sheets import Assessment
@@ -69,10 +69,9 @@ def digest(transcript: UnverifiedTranscript, claimed: object = None) -> str:
     this is the transcript that was hashed, since the two numbers are equal.
     """
     try:
-        document = msgspec.to_builtins(transcript)
-        found = _hash(document)
-        if claimed is not None and not is_hash(claimed, found) and _restore_floats(document):
-            restored = _hash(document)
+        found = _hash(transcript)
+        if claimed is not None and not is_hash(claimed, found):
+            restored = _hash(_with_floats(transcript))
             return restored if is_hash(claimed, restored) else found
         return found
     except UnicodeEncodeError:
@@ -87,20 +86,39 @@ def is_hash(claimed: object, found: str) -> bool:
     return isinstance(claimed, str) and claimed.strip().lower() == found
 
 
-def _hash(document: object) -> str:
-    return sha256(canonical(document).encode()).hexdigest()
+def _hash(transcript: UnverifiedTranscript) -> str:
+    """Of `canonical(transcript)`, an entry at a time so that a large one is not copied."""
+    found = sha256(b'{"entries": [')
+    for index, entry in enumerate(transcript.entries):
+        found.update((", " * bool(index) + canonical(msgspec.to_builtins(entry))).encode())
+    found.update(f'], "result": {canonical(msgspec.to_builtins(transcript.result))}}}'.encode())
+    return found.hexdigest()
 
 
-def _restore_floats(document: dict[str, Any]) -> bool:
+def _with_floats(transcript: UnverifiedTranscript) -> UnverifiedTranscript:
     """Make floats of the whole numbers of each attribute that has a float in some option."""
-    options = [entry["option"] for entry in document["entries"]]
-    options.append((document["result"] or {}).get("decision"))
-    cells = [(option, key) for option in options if isinstance(option, dict) for key in option]
-    fractional = {key for option, key in cells if type(option[key]) is float}
-    for option, key in cells:
-        if key in fractional and type(option[key]) is int and abs(option[key]) <= 2**53:
-            option[key] = float(option[key])
-    return bool(fractional)
+    entries, result = transcript.entries, transcript.result
+    fractional = {
+        key
+        for entry in entries
+        if isinstance(entry.option, dict)
+        for key, value in entry.option.items()
+        if type(value) is float
+    }
+
+    def restore(option: object) -> object:
+        if not isinstance(option, dict):
+            return option
+        return option | {
+            key: float(value)
+            for key, value in option.items()
+            if key in fractional and type(value) is int and abs(value) <= 2**53
+        }
+
+    return UnverifiedTranscript(
+        [replace(entry, option=restore(entry.option)) for entry in entries],
+        result and replace(result, decision=restore(result.decision)),
+    )
 
 
 def _malformed(cause: object) -> InputError:

@@ -78,7 +78,7 @@ class Claim:
 def parse_evidence(document: object) -> Evidence:
     try:
         return msgspec.convert(document, Evidence)
-    except msgspec.ValidationError as error:
+    except (msgspec.ValidationError, UnicodeEncodeError) as error:
         raise InputError(f"not evidence from `parley audit`: {error}") from None
 
 

@@ -56,7 +56,7 @@ def parse_card(document: object) -> Card:
         )
     try:
         card = msgspec.convert(document, Card)
-    except msgspec.ValidationError as error:
+    except (msgspec.ValidationError, UnicodeEncodeError) as error:
         raise InputError(f"not a Parley card: {error}") from None
     name = clean_name(card.name, "the name")
     try:

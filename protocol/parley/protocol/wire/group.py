@@ -198,7 +198,7 @@ class Roster:
 def parse_group(document: object) -> Group:
     try:
         group = msgspec.convert(document, Group)
-    except msgspec.ValidationError as error:
+    except (msgspec.ValidationError, UnicodeEncodeError) as error:
         raise InputError(f"not a valid group file: {error}") from None
     holders: dict[bytes | str, str] = {}
     for member in group.members:

@@ -4,6 +4,7 @@ The readable fields at the top are copies for people and scripts. The check comp
 what was signed.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
@@ -20,7 +21,7 @@ from parley.protocol.wire.findings import Finding
 from parley.protocol.wire.group import Group
 from parley.protocol.wire.messages import Opening, Signed
 from parley.protocol.wire.proposals import verify_proposal
-from parley.protocol.wire.receipts import authenticate_receipt, verify_receipt
+from parley.protocol.wire.receipts import AuthenticReceipt, authenticate_receipt, verify_receipt
 
 FORMAT_FAMILY = "parley-receipt/"
 _READABLE_FIELDS = ("status", "title", "decision", "missing", "transcript_sha256")
@@ -59,6 +60,26 @@ def save(finding: Finding) -> SavedReceipt:
         verdicts=dict(finding.receipt.openings),
         own_verdicts=dict(finding.own),
         **{name: getattr(finding, name) for name in _READABLE_FIELDS},
+    )
+
+
+def save_disputed(
+    proposal: Signed, receipt: AuthenticReceipt, own: Mapping[str, Opening]
+) -> SavedReceipt:
+    """Evidence, on which `examine` fails. It names no outcome that a script could act on."""
+    return SavedReceipt(
+        format="parley-receipt/1",
+        id=receipt.body.id,
+        status="disputed",
+        title=None,
+        decision=None,
+        missing=[],
+        transcript_sha256=receipt.transcript_sha256,
+        proposal=proposal,
+        receipt=receipt.signed,
+        confirmations=[],
+        verdicts={},
+        own_verdicts=dict(own),
     )
 
 

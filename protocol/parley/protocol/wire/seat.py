@@ -4,9 +4,12 @@ from parley.protocol.errors import InputError
 from parley.protocol.wire.group import Group, Role
 from parley.protocol.wire.keys import Secret
 
+# A signature counts by when the broker stores it, so one made in a key's last moments is void.
+HANDOVER = 60_000
+
 
 class Seat:
-    """Signs with whichever of the secret's keys the group file lists at `time`."""
+    """Signs with the key that the group file lists at `time`, or with one about to replace it."""
 
     def __init__(self, group: Group, secret: Secret, time: int) -> None:
         self.group = group
@@ -26,6 +29,21 @@ class Seat:
             raise InputError(f"this key of {known[0][1].name!r} is retired, or not yet in force")
         self.keys, self.member = current[0]
         self.name = self.member.name
+        self._upcoming = group.at(time + HANDOVER)
+        for keys, member in known:
+            same_place = (member.name, set(member.roles)) == (self.name, set(self.member.roles))
+            if same_place and member.in_force(time + HANDOVER):
+                self.keys = keys
+
+    def is_current(self, time: int) -> bool:
+        """Whether a seat taken at `time` would be the same as this one."""
+        at = self.group.at
+        return at(time) is self.roster and at(time + HANDOVER) is self._upcoming
+
+    def lacks_key_of(self, time: int) -> bool:
+        """Whether the group file lists a key for this member at `time` that the secret has lost."""
+        member = self.group.at(time).members.get(self.name)
+        return member is not None and all(keys.public != member.keys for keys in self.secret.keys)
 
     def holds(self, role: Role) -> bool:
         return role in self.member.roles

@@ -34,7 +34,7 @@ CREATE TABLE decisions (
     id TEXT PRIMARY KEY,
     time INTEGER NOT NULL,  -- of its latest message, by the broker's clock
     told TEXT NOT NULL,
-    outcome TEXT,  -- the status and hash that were confirmed
+    outcome TEXT,  -- the status and hash that were confirmed, unless a message disagrees
     due INTEGER,  -- when to look again, although no message has come
     looks INTEGER NOT NULL
 ) WITHOUT ROWID;
@@ -104,7 +104,9 @@ class Cursor:
         """What did not verify under one group file may under the next, such as a new key."""
         if self._setting("group") != group_digest:
             with self._writing() as database:
-                database.execute("UPDATE decisions SET due = 0 WHERE told IN ('nothing', 'failed')")
+                database.execute(
+                    "UPDATE decisions SET due = 0 WHERE told != 'refuted' AND outcome IS NULL"
+                )
                 self._set("group", group_digest)
 
     def places(self) -> dict[Kind, Place]:

@@ -113,7 +113,10 @@ class Watcher:
         if standing.confirmed:
             outcome = f"{standing.status} {standing.transcript_sha256}"
             event = None if known.told == "confirmed" else confirmed_event(group_id, standing)
-            return Known(id, time, "confirmed", outcome), event
+            # A dissent that did not verify may do so under the next group file.
+            doubted = known.told == "confirmed" and known.outcome is None
+            settled = not doubted and _all_agree(messages, outcome)
+            return Known(id, time, "confirmed", outcome if settled else None), event
         # It has closed, so a broker that shows it open may just have changed its leader.
         unsure = standing.status == "open" and known.looks < _LOOKS
         due = clock.now() + 1000 * 2**known.looks if unsure else None
@@ -124,7 +127,11 @@ def _is_old_news(known: Known, messages: list[Stored]) -> bool:
     """A message that agrees with what was told changes nothing, whoever signed it."""
     if known.told != "confirmed":
         return known.told == "refuted"
-    return all(stored.kind == "audit" or _confirms(stored) == known.outcome for stored in messages)
+    return known.outcome is not None and _all_agree(messages, known.outcome)
+
+
+def _all_agree(messages: list[Stored], outcome: str) -> bool:
+    return all(stored.kind == "audit" or _confirms(stored) == outcome for stored in messages)
 
 
 def _confirms(stored: Stored) -> str | None:

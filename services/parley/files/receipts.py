@@ -1,0 +1,55 @@
+"""Receipts and local records as files. They may be far larger than the spec that they came from,
+so they have limits of their own, which hold for writing as for reading."""
+
+from collections.abc import Iterable, Iterator
+
+from parley.files.disk import StrPath, display_name, read_bytes, write_bytes
+from parley.files.json_reader import VALUE_MARKS, parse_json
+from parley.files.limits import MAX_RECEIPT_BYTES, MAX_RECEIPT_VALUES
+from parley.files.text import decode
+from parley.protocol.errors import InputError, LimitError
+from parley.protocol.limits import MIB
+
+_TELLTALES = {"format", "transcript", "entries"}
+
+
+def load_receipt(path: StrPath) -> object:
+    """Read a signed receipt or a local record as plain values."""
+    place = display_name(path)
+    text = decode(read_bytes(path, MAX_RECEIPT_BYTES), place)
+    if not text or text.isspace():
+        raise InputError(f"{place}: the file is empty")
+    document = parse_json(text, place, MAX_RECEIPT_VALUES) if _opens_an_object(text) else None
+    if not isinstance(document, dict) or not _TELLTALES & document.keys() or _is_summary(document):
+        raise InputError(
+            f"{place}: this is not a receipt; save one with --out on"
+            " `parley propose`, `parley receipt` or `parley decide`"
+        )
+    return document
+
+
+def _opens_an_object(text: str) -> bool:
+    return next(mark for mark in text if not mark.isspace()) == "{"
+
+
+def _is_summary(document: dict[str, object]) -> bool:
+    """What --json prints on the network has a transcript too, but nothing signed."""
+    return "confirmed" in document and "format" not in document
+
+
+def save_record(path: StrPath, chunks: Iterable[bytes]) -> None:
+    """Write a local record, unless `load_receipt` would refuse it."""
+    write_bytes(path, _within_limits(chunks, display_name(path)))
+
+
+def _within_limits(chunks: Iterable[bytes], place: str) -> Iterator[bytes]:
+    size = values = 0
+    for chunk in chunks:
+        size += len(chunk)
+        values += sum(map(chunk.count, VALUE_MARKS.encode()))
+        if size > MAX_RECEIPT_BYTES or values > MAX_RECEIPT_VALUES:
+            raise LimitError(
+                f"{place}: the record is past the limit of {MAX_RECEIPT_BYTES // MIB} MiB or"
+                f" {MAX_RECEIPT_VALUES:,} values; decide without --out, and keep the hash"
+            )
+        yield chunk

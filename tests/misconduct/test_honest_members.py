@@ -1,0 +1,106 @@
+"""Members whose files or clocks differ for a while lose no decision, and accuse nobody."""
+
+import asyncio
+import os
+import shutil
+import time
+
+import pytest
+from msgspec.structs import replace
+
+from parley import clock
+from parley.files.membership import Membership, load_group, load_secret, save_group, save_secret
+from parley.owner.notices import Notices
+from parley.owner.records import Entry, Records
+from parley.protocol.wire import edits, revisions
+from parley.protocol.wire.keys import Secret
+from parley.protocol.wire.signing import sign, verify_signature
+from parley.runtime import counters
+from tests.network import eventually
+
+
+def rotate(net, name, start=None):
+    """Give a member a new key, in the group file that the broker reads."""
+    secret = load_secret(net.trial.key(name)).rotated(os.urandom(32))
+    save_secret(net.trial.key(name), secret, replace=True)
+    group, now = load_group(net.group_path), clock.now()
+    plan = edits.change_member(revisions.plan_from(group, start or now), name, keys=secret.public)
+    save_group(net.group_path, revisions.revise(group, plan, now))
+    return secret.public
+
+
+async def test_a_changed_file_counts_at_once(network):
+    net = await network(broker=False)
+    membership = Membership(net.group_path, net.trial.key("Ana"))
+    save_group(net.group_path, replace(membership.seat().group, rule="nash"))
+    time.sleep(0.002)
+    assert membership.seat().roster.rule == "nash"
+
+
+async def test_a_key_is_put_down_before_its_scheduled_end(network, monkeypatch):
+    net, end = await network(broker=False), clock.now() + 3_600_000
+    old, new = net.seat("coordinator").keys.public, rotate(net, "coordinator", end)
+    membership = Membership(net.group_path, net.trial.key("coordinator"))
+    assert membership.seat().keys.public == old
+
+    monkeypatch.setattr(clock, "now", lambda: end - 1)
+    seat = membership.seat()
+    signed = sign(seat.keys, "receipt", b"stored a moment later")
+    assert verify_signature(seat.group, "receipt", signed, end + 1) == "coordinator"
+    assert signed.key == new.sign
+
+
+@pytest.mark.parametrize("name", ["coordinator", "Bob"])
+async def test_an_auditor_waits_for_the_file_that_lists_a_new_key(stage, tmp_path, capfd, name):
+    staged = await stage()
+    net, behind = staged.net, shutil.copy(staged.net.group_path, tmp_path / "behind.toml")
+    await staged.play(scene := staged.scene().propose())
+    rotate(net, name)
+    await eventually(lambda: '"reloaded"' in capfd.readouterr().err)
+    staged.seat.cache_clear()
+    await staged.play(scene.vote().close())
+    before = counters.totals["retries", "receipt"]
+    await net.start("auditor", group=behind)
+    await eventually(lambda: counters.totals["retries", "receipt"] > before)
+
+    shutil.copy(net.group_path, behind)
+    assert (await staged.auditors_word(scene.id)).result == "confirmed"
+
+
+async def test_an_auditor_that_lost_its_old_key_refutes_nothing(stage, capfd):
+    staged = await stage()
+    net = staged.net
+    await staged.play(scene := staged.scene().propose().vote())
+    rotate(net, "auditor")
+    secret = load_secret(net.trial.key("auditor"))
+    save_secret(net.trial.key("auditor"), Secret([secret.keys[0].seed]), replace=True)
+    await eventually(lambda: '"reloaded"' in capfd.readouterr().err)
+    staged.seat.cache_clear()
+    await staged.play(scene.close())
+    await net.start("auditor")
+    await eventually(lambda: '"message_dropped"' in capfd.readouterr().err, timeout=5)
+    assert not (await (await staged.client("proposer")).look_up(scene.id)).confirmed
+
+
+async def test_an_owner_restored_from_a_backup_checks_the_ballot_that_it_sent(stage):
+    staged, notices = await stage(), asyncio.Queue()
+    await staged.play(scene := staged.scene().propose().vote().close())
+    records = Records.create(staged.net.trial.data("Bob"), staged.seat("Bob"))
+    await records.add(Entry.of(scene.proposal, "waiting"), clock.now())
+    await staged.net.start("Bob", notify=notices.put)
+    assert await eventually(lambda: records.find(scene.id).outcome) == "agreed"
+    assert notices.empty()
+    records.close()
+
+
+async def test_a_hooks_own_error_cannot_put_a_sheet_in_the_log(capfd):
+    async def hook(notice):
+        raise RuntimeError(f"cannot post {notice}")
+
+    notices = Notices(hook)
+    notices.tell("sheet_failed", {"why": "cost <= 700"})
+    delivering = asyncio.create_task(notices.deliver())
+    await asyncio.sleep(0)
+    delivering.cancel()
+    logged = capfd.readouterr().err
+    assert "hook_failed" in logged and "700" not in logged
