@@ -4,7 +4,7 @@ import asyncio
 import os
 import time
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from typing import NamedTuple
 
 import msgspec
@@ -20,7 +20,6 @@ from parley.bus.stored import Stored, parse_time, signature_headers
 from parley.files.membership import Membership
 from parley.protocol.wire.group import Role
 from parley.protocol.wire.messages import Signed
-from parley.runtime.tasks import is_set_within
 
 # A cluster's leader that was just deposed, or has not caught up, can call a full slot empty.
 # Whatever rests on an empty slot waits this long, and looks again.
@@ -28,7 +27,6 @@ SECOND_LOOK = 0.5
 
 # So that a batch of the largest messages stays under the broker's 64 MiB for a slow reader.
 _READ_AHEAD: dict[Kind, int] = {"proposal": 8, "receipt": 8, "audit": 512, "confirm": 512}
-_FOLLOW_POLL = 1.0
 
 
 class Bounds(NamedTuple):
@@ -109,24 +107,6 @@ class Bus:
             window = range(start, min(start + _READ_AHEAD[kind], seq + count))
             found += await asyncio.gather(*(self._read_seq(kind, number) for number in window))
         return [stored for stored in found if stored]
-
-    async def follow(self, kind: Kind, seq: int) -> AsyncIterator[list[Stored]]:
-        """Every message from `seq` on, in batches, for ever. It waits out any outage."""
-        news = asyncio.Event()
-        stop_listening = await self.listen(kind, lambda _: news.set())
-        try:
-            while True:
-                news.clear()
-                with suppress(Unreachable):
-                    bounds = await self.bounds(kind)
-                    while (seq := max(seq, bounds.first, 1)) <= bounds.last:
-                        count = min(_READ_AHEAD[kind], bounds.last + 1 - seq)
-                        if batch := await self.read_from(kind, seq, count):
-                            yield batch
-                        seq += count
-                await is_set_within(news, _FOLLOW_POLL)
-        finally:
-            stop_listening()
 
     async def listen(self, kind: Kind, listener: Callable[[Stored], None]) -> Callable[[], None]:
         """Hear of messages as they are stored, at most once. Call the result to stop."""
