@@ -36,6 +36,7 @@ async def take_over(staged, scene):
 
 async def test_every_misdeed_is_caught_by_members_and_refuted_by_the_auditor(stage, monkeypatch):
     monkeypatch.setattr(consumer, "_LOOKS_FOR_A_KEY", 2)
+    monkeypatch.setattr(consumer, "_WAIT_FOR_A_KEY", 0)
     staged = await stage()
     await asyncio.gather(*map(staged.client, MEMBERS))
     await staged.net.start("auditor")

@@ -99,7 +99,7 @@ def ballot_from_another_decision(scene):
     scene.propose().vote().close(agreed(ROOFTOP), Bob=earlier.parcels["Bob"])
 
 
-@caught("bad_ballot")
+@caught("unknown_ballot_key", culprit=None)
 def ballot_signed_by_a_stranger(scene):
     scene.propose().vote().close(Bob=_resigned(scene.parcels["Bob"], STRANGER))
 
@@ -177,17 +177,17 @@ def absent_owner_blamed_for_an_invalid_ballot(scene):
 # The proposer changes what the group file fixes, and the coordinator lets it pass.
 
 
-@caught("invalid_proposal")
+@caught("invalid_proposal", culprit=None)
 def changed_rule(scene):
     _with_terms(scene, rule="nash").propose().vote().close()
 
 
-@caught("invalid_proposal")
+@caught("invalid_proposal", culprit=None)
 def added_reader(scene):
     _with_terms(scene, readers=("auditor", "proposer")).propose().vote().close()
 
 
-@caught("invalid_proposal")
+@caught("invalid_proposal", culprit=None)
 def dropped_owner(scene):
     ana, _, cara = scene.proposal.body.terms.owners
     _with_terms(scene, owners=(ana, cara)).propose().vote(WITHOUT_BOB).close()

@@ -152,8 +152,9 @@ class Decision:
         for ballot in self.receipt["ballots"]:
             try:
                 owner, body = signer("ballot", ballot), decode(ballot["body"])
-            except Failed:
-                raise Failed("bad_ballot") from None
+            except Failed as failed:
+                is_unknown = str(failed) == "unknown_key"
+                raise Failed("unknown_ballot_key" if is_unknown else "bad_ballot") from None
             require((body["owner"], body["proposal"]) == (owner, self.digest), "bad_ballot")
             require(owner not in self.commitments, "bad_ballot")
             self.commitments[owner] = body["commitment"]

@@ -8,7 +8,7 @@ from pathlib import Path
 from parley.audit.copy import Copy
 from parley.audit.mirror import keep_copy
 from parley.bus.bus import SECOND_LOOK, Bus
-from parley.bus.consumer import can_wait_for_key
+from parley.bus.consumer import waits_for_key
 from parley.bus.endpoint import Servers
 from parley.bus.stored import Stored
 from parley.daemon.lifecycle import daemon
@@ -65,15 +65,10 @@ class Auditor:
     ) -> CheckFailed | None:
         """Raises, and so signs nothing, where the fault may lie in this auditor's own files."""
         seat, id = self._seat(), stored.id
-        signers = (seat.group.holders_of(ballot.key) for ballot in receipt.body.ballots)
-        if not all(signers) and can_wait_for_key(stored):
-            raise CheckFailed("unknown_key", "a ballot's key is not in the group file")
         try:
             proposal = self._proposals.pop(id) or await self._read_proposal(id)
         except CheckFailed as error:
-            if error.code == "lost_key" or (
-                error.code == "unknown_key" and can_wait_for_key(stored)
-            ):
+            if error.code == "lost_key" or waits_for_key(stored, error):
                 raise
             if isinstance(error, NotARecipient) and receipt.body.outcome.status == "rejected":
                 return None  # leaving out an auditor is a ground for rejection
@@ -90,6 +85,8 @@ class Auditor:
                 times[owner] = ballot.time if ballot else None
             check_conduct(verified, stored.time, times)
         except CheckFailed as error:
+            if waits_for_key(stored, error):
+                raise
             return error
         return None
 

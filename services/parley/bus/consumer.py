@@ -12,6 +12,7 @@ from dataclasses import dataclass
 
 import msgspec
 
+from parley import clock
 from parley.bus.connection import Connection
 from parley.bus.link import Frame
 from parley.bus.names import Consumer, is_id
@@ -30,13 +31,19 @@ _PULL_EXPIRES = 1.0
 _TICK = 0.25
 _DRAIN_TIMEOUT = 5.0
 _RETRY_DELAY = 1.0
-_LOOKS_FOR_A_KEY = 12  # at doubling pauses from a second, so for half an hour
+# Half an hour both ways: an old message is new to a daemon that was away, and retries for other
+# causes use up looks.
+_WAIT_FOR_A_KEY = 30 * 60_000
+_LOOKS_FOR_A_KEY = 16
+_DOUBLINGS = 8
 _NANOSECONDS = 1_000_000_000
 
 
-def can_wait_for_key(stored: Stored) -> bool:
-    """Whether the message comes back if its handler raises `unknown_key`."""
-    return stored.deliveries < _LOOKS_FOR_A_KEY
+def waits_for_key(stored: Stored, error: CheckFailed) -> bool:
+    """Whether the message comes back if its handler raises `error`."""
+    return error.code in ("unknown_key", "unknown_ballot_key") and (
+        stored.deliveries < _LOOKS_FOR_A_KEY or clock.now() < stored.time + _WAIT_FOR_A_KEY
+    )
 
 
 @dataclass(slots=True)
@@ -129,8 +136,8 @@ class Puller:
             delay = await self._handle(stored)
         except CheckFailed as error:
             facts = {"check": error.code, "cause": error.detail, "culprit": error.culprit}
-            if error.code == "unknown_key" and can_wait_for_key(stored):
-                delay = _RETRY_DELAY * 2 ** (stored.deliveries - 1)
+            if waits_for_key(stored, error):
+                delay = _RETRY_DELAY * 2 ** min(stored.deliveries - 1, _DOUBLINGS)
                 counters.add("retries", stored.kind)
                 log().warning("will_retry", kind=stored.kind, id=stored.id, **facts)
             else:

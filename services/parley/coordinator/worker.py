@@ -101,6 +101,8 @@ class Worker:
             if decision.next_sweep is None:
                 decision.next_sweep = asyncio.create_task(self._sweep_when_quiet(decision))
             await decision.next_sweep
+            if decision.tally.unrecognised and not decision.closed.is_set():
+                raise CheckFailed("unknown_key", "a ballot's key is not in the group file")
         return None
 
     def _recall(self, stored: Stored) -> _Decision | InvalidProposal:

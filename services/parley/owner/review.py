@@ -8,13 +8,14 @@ import msgspec
 
 from parley import clock
 from parley.bus.bus import Bus
+from parley.bus.consumer import waits_for_key
 from parley.bus.stored import Stored
 from parley.files.disk import write_bytes
 from parley.files.membership import Membership
 from parley.owner.notices import Notices
 from parley.owner.records import Entry, Records
+from parley.owner.sending import adopt_stored
 from parley.protocol.errors import CheckFailed, ParleyError
-from parley.protocol.wire.ballots import unseal_ballot
 from parley.protocol.wire.messages import BallotParcel
 from parley.protocol.wire.proposals import InvalidProposal, VerifiedProposal, open_proposal
 from parley.protocol.wire.receipts import AuthenticReceipt, check_own_ballot, open_receipt
@@ -38,9 +39,13 @@ class Review:
         ballot = self._records.ballot(id) or await self._recover_ballot(id)
         try:
             receipt, _ = open_receipt(self._seat(), id, stored.data, stored.time)
+            if ballot and ballot.ballot not in receipt.body.ballots:
+                ballot = await self._recover_ballot(id)
             check_own_ballot(receipt, ballot)
             outcome: str = receipt.body.outcome.status
         except CheckFailed as error:
+            if waits_for_key(stored, error):
+                raise
             # Owners are not sent a rejection. Once we have voted, a hidden receipt may hide worse.
             if isinstance(error, NotARecipient) and not (ballot and ballot.opening):
                 await self._records.release(id, "rejected")
@@ -63,8 +68,8 @@ class Review:
     async def _recover_ballot(self, id: str) -> BallotParcel | None:
         """The database may be newer than the ballot, or restored from before it."""
         sent = await self._bus.read("ballot", id, self._bus.member)
-        if sent and not self._records.ballot(id):
-            await self._records.adopt(id, unseal_ballot(self._seat(), sent.data, self._bus.member))
+        if sent:
+            await adopt_stored(self._seat(), self._records, sent)
         return self._records.ballot(id)
 
     async def _keep_evidence(

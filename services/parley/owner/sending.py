@@ -3,6 +3,7 @@
 import os
 
 from parley.bus.bus import Bus
+from parley.bus.stored import Stored
 from parley.owner.records import Records
 from parley.protocol.wire.ballots import seal_ballot, unseal_ballot
 from parley.protocol.wire.messages import BallotParcel
@@ -14,6 +15,11 @@ async def send_ballot(
 ) -> None:
     sealed = seal_ballot(seat, ballot, os.urandom)
     if earlier := await bus.store("ballot", id, sealed, seat.name):
-        counted = unseal_ballot(seat, earlier.data, seat.name)
-        if counted != ballot:
-            await records.adopt(id, counted)
+        await adopt_stored(seat, records, earlier)
+
+
+async def adopt_stored(seat: Seat, records: Records, stored: Stored) -> None:
+    """The ballot in our slot is the one that counts, whatever the database has."""
+    counted = unseal_ballot(seat, stored.data, seat.name)
+    if counted != records.ballot(stored.id):
+        await records.adopt(stored.id, counted)

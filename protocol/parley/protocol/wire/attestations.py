@@ -18,6 +18,7 @@ REFUTATIONS = {
     "invalid_proposal": "the proposal is invalid by the auditor's group file",
     "wrong_proposal": "the receipt closes other options or owners than were proposed",
     "bad_ballot": "a ballot is forged, repeated or from another decision",
+    "unknown_ballot_key": "a ballot's key is not in the auditor's group file",
     "missing_ballot": "it was decided without an owner",
     "wrong_status": "the ballots do not bear out the status",
     "wrong_verdicts": "the verdicts are withheld, or are not those that the owners signed",
@@ -27,6 +28,8 @@ REFUTATIONS = {
     "late_ballot": "a ballot was counted, or called invalid, that was not stored in time",
     "early_timeout": "the timeout was declared before the deadline",
 }
+# A proposer can bring about the first, and group files that differ can bring about the others.
+_BLAMELESS = ("unreadable_proposal", "invalid_proposal", "unknown_ballot_key")
 
 
 @dataclass(frozen=True, slots=True)
@@ -109,8 +112,7 @@ def is_attested(
             raise Refuted(confirmation, "second_outcome", why, coordinator)
         if body.result == "refuted":
             code = body.code or "refuted"
-            # A proposer can bring that about too, by encrypting nonsense to the auditor.
-            culprit = None if code == "unreadable_proposal" else coordinator
+            culprit = None if code in _BLAMELESS else coordinator
             raise Refuted(confirmation, code, REFUTATIONS.get(code, code), culprit)
         confirmed.add(confirmation.auditor)
     return bool(confirmed) and len(confirmed) >= roster.confirmations_needed

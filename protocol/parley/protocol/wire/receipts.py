@@ -145,6 +145,9 @@ def verify_receipt(
         try:
             ballot = verify_ballot(group, proposal, signed, proposal.time)
         except CheckFailed as error:
+            if error.code == "unknown_key":
+                why = f"{error.detail}: it is forged, or this group file is behind"
+                raise CheckFailed("unknown_ballot_key", why) from None
             raise receipt.fault("bad_ballot", error.detail) from None
         if ballots.setdefault(ballot.owner, ballot) is not ballot:
             raise receipt.fault("bad_ballot", f"{ballot.owner} has two ballots in the receipt")
@@ -191,7 +194,8 @@ def _check_status(
     fits = True
     if isinstance(proposal, InvalidProposal):
         if status not in ("rejected", "declined"):
-            raise receipt.fault("invalid_proposal", f"the proposal is invalid: {proposal.reason}")
+            # It names nobody, since the coordinator's group file may differ from this one.
+            raise CheckFailed("invalid_proposal", f"the proposal is invalid: {proposal.reason}")
     else:
         declined = {owner for owner, ballot in ballots.items() if ballot.commitment is None}
         unheard = set(proposal.owners) - ballots.keys()

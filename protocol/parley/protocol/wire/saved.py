@@ -123,6 +123,8 @@ def _verify(group: Group, saved: SavedReceipt) -> Finding:
         for signed in saved.confirmations
     ]
     finding = Finding(receipt, confirmations, saved.own_verdicts)
+    if saved.status == "disputed":
+        raise CheckFailed("altered_file", "the file disputes a receipt, but shows no fault in it")
     for name in _READABLE_FIELDS:
         if not same_json(getattr(saved, name), getattr(finding, name)):
             raise CheckFailed("altered_file", f"the file's {name} is not what was signed")

@@ -24,27 +24,42 @@ class Tally:
         self.openings: dict[str, Opening] = {}
         self._verdicts: dict[str, Sequence[int]] = {}
         self._declined: set[str] = set()
+        self.unrecognised: set[str] = set()  # unheard, with a ballot under an unknown key
 
     def admit(self, seat: Seat, owner: str, data: bytes, stored_at: int) -> None:
-        """Count what is in `owner`'s slot. An invalid ballot counts as a decline, and raises."""
+        """Count what is in `owner`'s slot. An invalid ballot counts as a decline, and raises.
+
+        One under an unknown key does so only at the deadline: our group file may be behind.
+        """
         if owner not in self.unheard or stored_at > self.proposal.body.deadline:
             return
-        del self.unheard[owner]
         try:
-            parcel = unseal_ballot(seat, data, owner)
-            ballot = verify_ballot(seat.group, self.proposal, parcel.ballot, stored_at)
-            if ballot.owner != owner:
-                raise CheckFailed("wrong_owner", f"the slot holds the ballot of {ballot.owner}")
-            if ballot.commitment is None:
-                self._declined.add(owner)
-            else:
-                self._verdicts[owner] = open_verdicts(self.proposal, ballot, parcel.opening)
-                assert parcel.opening is not None
-                self.openings[owner] = parcel.opening
-            self.ballots[owner] = ballot.signed
+            self._count(seat, owner, data, stored_at)
         except CheckFailed as error:
-            self._declined.add(owner)
+            if error.code == "unknown_key":
+                self.unrecognised.add(owner)
+            else:
+                self._declined.add(owner)
+                self._mark_heard(owner)
             raise CheckFailed(error.code, error.detail, owner) from None
+        self._mark_heard(owner)
+
+    def _mark_heard(self, owner: str) -> None:
+        del self.unheard[owner]
+        self.unrecognised.discard(owner)
+
+    def _count(self, seat: Seat, owner: str, data: bytes, stored_at: int) -> None:
+        parcel = unseal_ballot(seat, data, owner)
+        ballot = verify_ballot(seat.group, self.proposal, parcel.ballot, stored_at)
+        if ballot.owner != owner:
+            raise CheckFailed("wrong_owner", f"the slot holds the ballot of {ballot.owner}")
+        if ballot.commitment is None:
+            self._declined.add(owner)
+        else:
+            self._verdicts[owner] = open_verdicts(self.proposal, ballot, parcel.opening)
+            assert parcel.opening is not None
+            self.openings[owner] = parcel.opening
+        self.ballots[owner] = ballot.signed
 
     def counted(self) -> list[Signed]:
         """In the owners' order, not that of arrival."""
@@ -57,8 +72,8 @@ class Tally:
 
     def outcome(self) -> Outcome:
         """Ask only once the tally is decisive or the deadline has passed at the broker."""
-        if self._declined:
-            return Outcome("declined", missing=tuple(sorted(self._declined)))
+        if declined := self._declined or self.unrecognised:
+            return Outcome("declined", missing=tuple(sorted(declined)))
         if self.unheard:
             return Outcome("timeout", missing=tuple(self.unheard))
         return decide(self.proposal, self._verdicts)
