@@ -158,6 +158,7 @@ async def test_bad_input_is_named(log, tmp_path):
     await log.sync("Ana")
     trial, notes = log.net.trial, tmp_path / "notes.json"
     notes.write_text("{}")
+    await log.cli("Ana", "audit", "prove", "aa", "--out", proof := tmp_path / "proof")
     for name, arguments, code, words in [
         ("Bob", ["verify"], 2, "holds no copy"),
         ("Bob", ["checkpoint", "--data", trial.data("Ana")], 2, "the copy of 'Ana'"),
@@ -168,6 +169,7 @@ async def test_bad_input_is_named(log, tmp_path):
         ("Ana", ["prove", "aa", "--out", trial.key("Ana")], 2, "would overwrite"),
         ("Ana", ["log", "--since", "yesterday"], 2, "is no time"),
         ("Ana", ["compare", notes], 2, "notes.json: not a signed note"),
+        ("Ana", ["compare", proof], 2, "this is a proof"),
         ("Ana", ["recheck", notes], 2, "notes.json: not evidence"),
     ]:
         ran = await log.cli(name, "audit", *arguments)

@@ -38,6 +38,22 @@ async def test_daemons_wait_for_a_broker_that_is_not_there_yet(net, proxy, monke
     assert (await net.decide()).decision == GARDEN
 
 
+async def test_a_socket_that_closes_under_unsent_messages_ends_quietly(net, caplog):
+    connection = (await net.client()).bus.connection
+    link = connection.link
+    socket = link._transport._io_writer.transport
+
+    def closed(_):
+        raise RuntimeError("the handler is closed")  # as uvloop's does
+
+    link._transport.writelines = closed
+    link._pending.append(b"PING\r\n")
+    link._pending_data_size += 6
+    socket.abort()
+    await eventually(lambda: connection.reconnects)
+    assert not caplog.records
+
+
 async def test_open_decisions_and_their_deadlines_outlive_a_broker_restart(net):
     await start_all_but(net, "Bob", "Cara")
     await net.start("Cara")

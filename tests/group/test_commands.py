@@ -148,7 +148,7 @@ def test_a_change_can_be_scheduled(group):
         ("group add Cara.card --role owner --from 999999999d", "limit"),
         ("group add Cara.card --role owner --from 20300601", "offset"),
         ("group add Cara.card --role owner --from soon", "such as"),
-        ("group remove Anna", "did you mean 'ana'"),
+        ("group remove Anna", "did you mean 'Ana'"),
         ("group remove Ana", "two owners"),
         ("group rotate Cara.card", "no member 'Cara'"),
         ("group set --confirmations 2", "majority"),

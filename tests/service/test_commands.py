@@ -3,12 +3,14 @@
 import asyncio
 import json
 import shlex
+from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
 
 from parley.cli import main
-from parley.files.membership import load_group
+from parley.files.membership import load_group, load_secret
+from parley.protocol.errors import InputError
 from parley.trial.folder import VENUE
 
 
@@ -136,6 +138,10 @@ def test_names_are_free_text_and_never_paths(tmp_path):
             ["propose", "options.json", "--key", "keys/proposer.key", "--out", "group.toml"],
             "overwrite",
         ),
+        (["report", "options.json", "--out", "keys/Bob.key"], "overwrite a secret key"),
+        (["verify", "options.json", "--sha256", "8904d347"], "64 hex digits"),
+        (["group", "adopt", "options.json"], "not a valid group file"),
+        (["group", "remove", "Bobb"], "did you mean 'Bob'"),
         (["status", "--key", "keys/Ana.key", "--server", "http://x"], "nats://HOST:PORT"),
     ],
 )
@@ -145,6 +151,21 @@ def test_bad_input_is_refused_before_any_connection(tmp_path, monkeypatch, argum
     result = invoke(*arguments)
     assert result.exit_code == 2
     assert cause in result.output
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_key_file_saved_by_an_editor_is_still_that_key(tmp_path, encoding):
+    invoke("keygen", "Ana", "--key", key := tmp_path / "ana.key")
+    public = load_secret(key).public
+    key.write_text(key.read_text(), encoding, newline="\r\n")
+    assert load_secret(key).public == public
+    assert "secret key" in invoke("decide", VENUE, "--out", key).output
+    with pytest.raises(InputError, match="public card"):
+        load_secret(tmp_path / "ana.card")
+
+
+def test_the_example_venue_is_the_one_that_is_built_in():
+    assert (Path(__file__).parents[2] / "examples/venue.json").read_bytes() == VENUE.read_bytes()
 
 
 def test_every_listed_command_exists():

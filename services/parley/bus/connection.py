@@ -251,7 +251,7 @@ def _explain(
     if "authorization violation" in str(cause).lower():
         if has_creds:
             return Refused(f"{broker} refused these credentials; have they expired?")
-        return Refused(f"{broker} refused this key; is it in the broker's group file?")
+        return Refused(f"{broker} refused this key; is it in the broker's group file or accounts?")
     if isinstance(cause, nats_errors.SecureConnWantedError):
         return Refused(f"{broker} offers no TLS, which this connection requires")
     if isinstance(cause, ssl.SSLCertVerificationError):

@@ -112,6 +112,12 @@ class Link(Client):
             with suppress(RuntimeError):  # the socket has just closed, which the reader will report
                 self._transport.write(b"".join(commands))
 
+    async def _close(self, status: int, do_cbs: bool = True) -> None:
+        # Leave nothing for nats-py to write: on a closed socket it would stop, with a traceback.
+        self._write()
+        self._pending, self._pending_data_size = [], 0
+        await super()._close(status, do_cbs)
+
     def _split(self, data: bytes) -> None:
         unread = self._unread
         unread += data

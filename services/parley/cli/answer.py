@@ -112,8 +112,8 @@ def _assess(
     else:
         terminal.print_options(proposal.options, _MAX_ROWS)
         raise InputError(
-            "give --sheet FILE or --decline; prompts need a terminal,"
-            f" and at most {_MAX_ROWS} options"
+            "there is no sheet to score with; give --sheet FILE or --decline"
+            f" (prompts need a terminal, and at most {_MAX_ROWS} options)"
         )
     _preview(proposal, assessment, sheet)
     return assessment

@@ -18,8 +18,9 @@ from parley.bus.bus import Bus, open_bus
 from parley.bus.endpoint import Endpoint
 from parley.cli import exits, shared, terminal
 from parley.cli.times import Past
-from parley.files import load_document, read_text
+from parley.files import read_text
 from parley.files.disk import STANDARD_INPUT, display_name, require_writable, write_bytes
+from parley.files.json_reader import parse_json
 from parley.files.membership import Membership, load_group
 from parley.protocol.checks import Check
 from parley.protocol.errors import CheckFailed, InputError, ParleyError
@@ -238,7 +239,7 @@ def recheck_evidence(
     Exits 0 if every fault is real, 1 if one is not, and 5 if some need the broker and no key is
     given.
     """
-    trusted, document = load_group(group), load_document(path)
+    trusted, document = load_group(group), parse_json(read_text(path), display_name(path))
     connect = partial(open_bus, endpoint, Membership(group, key)) if key else None
     try:
         checks = run(recheck(trusted, parse_evidence(document), connect))

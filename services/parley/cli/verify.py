@@ -1,5 +1,6 @@
 """`parley verify`: check a receipt or a local record offline."""
 
+import re
 from pathlib import Path
 
 import click
@@ -35,6 +36,8 @@ def command(
     A signed receipt is checked against your own group file; a local record needs none. Exits 0 if
     it verifies, 1 if a check fails, and 5 if it is sound but not confirmed.
     """
+    if sha256 is not None and not re.fullmatch("[0-9a-fA-F]{64}", sha256.strip()):
+        raise InputError("--sha256 takes a whole hash, of 64 hex digits")
     document = load_receipt(receipt)
     sheet = load_sheet(sheet_path) if sheet_path else None
     trusted = load_group(group) if is_signed_receipt(document) else None

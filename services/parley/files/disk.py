@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from parley.protocol.errors import InputError, LimitError
@@ -66,5 +67,15 @@ def require_writable(path: StrPath, inputs: Iterable[StrPath | None]) -> None:
     target = Path(path).resolve()
     if any(source is not None and Path(source).resolve() == target for source in inputs):
         raise InputError(f"writing {path} would overwrite a file that this command reads")
+    if _holds_a_key(target):
+        raise InputError(f"writing {path} would overwrite a secret key")
     if not target.exists() and not os.access(target.parent, os.W_OK):
         raise InputError(f"cannot write {path}: its folder is missing or read-only")
+
+
+def _holds_a_key(path: Path) -> bool:
+    with suppress(OSError):
+        if path.is_file():
+            with path.open("rb") as file:
+                return b'"parley-key/' in file.read(128).replace(b"\0", b"")  # in UTF-16 too
+    return False

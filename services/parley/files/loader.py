@@ -35,7 +35,7 @@ def load_sheet(path: StrPath) -> Sheet:
             if "parties" in document:
                 raise InputError(
                     "this is a whole spec, and a sheet is one party's {owner, hard, utility}: "
-                    'copy your own entry of "parties" to a file'
+                    'copy your own entry of "parties" to a file, without a [[parties]] line'
                 )
             document = {"owner": _stem(path)} | document
         return parse_sheet(document)

@@ -8,8 +8,8 @@ from pathlib import Path
 import msgspec
 
 from parley import clock
-from parley.files.disk import StrPath, read_bytes, write_bytes
-from parley.files.text import read_text
+from parley.files.disk import StrPath, display_name, read_bytes, write_bytes
+from parley.files.text import decode, read_text
 from parley.protocol.errors import InputError
 from parley.protocol.limits import MIB
 from parley.protocol.wire.group import Group, parse_group
@@ -23,7 +23,9 @@ def load_group(path: StrPath) -> Group:
     text = read_text(path)
     try:
         return parse_group(tomllib.loads(text))
-    except (tomllib.TOMLDecodeError, InputError) as error:
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path}: not a valid group file: {error}") from None
+    except InputError as error:
         raise InputError(f"{path}: {error}") from None
 
 
@@ -35,9 +37,9 @@ def save_group(path: StrPath, group: Group, *, replace: bool = True) -> None:
 
 
 def load_secret(path: StrPath) -> Secret:
-    data = read_bytes(path, MIB)
+    text = decode(read_bytes(path, MIB), display_name(path))
     try:
-        secret = Secret.parse(data)
+        secret = Secret.parse(text)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     if os.name == "posix" and Path(path).is_file() and Path(path).stat().st_mode & _OTHERS_MAY_USE:

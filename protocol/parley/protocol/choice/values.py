@@ -44,8 +44,9 @@ def nearest(word: object, known: Iterable[str]) -> str | None:
     """The word in `known` that `word` may be a misspelling of."""
     from difflib import get_close_matches
 
-    near = get_close_matches(fold(word)[:60], known, n=1) if isinstance(word, str) else []
-    return near[0] if near else None
+    spellings = {fold(name): name for name in known}
+    near = get_close_matches(fold(word)[:60], spellings, n=1) if isinstance(word, str) else []
+    return spellings[near[0]] if near else None
 
 
 def suggestion(word: object, known: Iterable[str]) -> str:

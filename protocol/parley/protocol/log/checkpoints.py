@@ -9,6 +9,7 @@ from parley.protocol.log.notes import NoteKey, from_base64, open_note, sign_note
 from parley.protocol.wire.group import Group, Member, member_token
 from parley.protocol.wire.seat import Seat
 
+PROOF_FORMAT = "c2sp.org/tlog-proof@v1"
 NUMBER = r"(0|[1-9][0-9]{0,18})"
 HASH = r"[A-Za-z0-9+/]{43}="
 
@@ -52,6 +53,8 @@ def verify_checkpoint(group: Group, note: str) -> VerifiedCheckpoint:
     entries = sorted(group.members, key=lambda member: (member.until is None, member.until))
     members = {note_key(group, member): member for member in entries}
     note = tidy(note)
+    if note.startswith(PROOF_FORMAT):
+        raise InputError("this is a proof, not a checkpoint; give it to `parley verify --proof`")
     text, keys = open_note(note, members)
     if not (match := _TEXT.fullmatch(text)):
         raise InputError("not a checkpoint: expected lines with an origin, a size and a root hash")

@@ -6,7 +6,13 @@ from msgspec import Struct
 
 from parley.protocol.checks import Check
 from parley.protocol.errors import CheckFailed, InputError
-from parley.protocol.log.checkpoints import HASH, NUMBER, VerifiedCheckpoint, verify_checkpoint
+from parley.protocol.log.checkpoints import (
+    HASH,
+    NUMBER,
+    PROOF_FORMAT,
+    VerifiedCheckpoint,
+    verify_checkpoint,
+)
 from parley.protocol.log.entries import Entry
 from parley.protocol.log.merkle import proves_inclusion
 from parley.protocol.log.notes import from_base64, tidy, to_base64
@@ -14,8 +20,9 @@ from parley.protocol.wire.group import Group
 from parley.protocol.wire.receipts import AuthenticReceipt
 from parley.protocol.wire.times import to_millis
 
-_FORMAT = "c2sp.org/tlog-proof@v1"
-_HEAD = re.compile(rf"{re.escape(_FORMAT)}\nextra (\S+)\nindex {NUMBER}\n((?:{HASH}\n){{0,64}})\n")
+_HEAD = re.compile(
+    rf"{re.escape(PROOF_FORMAT)}\nextra (\S+)\nindex {NUMBER}\n((?:{HASH}\n){{0,64}})\n"
+)
 
 
 class Inclusion(Struct, frozen=True, forbid_unknown_fields=True):
@@ -30,7 +37,7 @@ class Inclusion(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 def format_proof(inclusion: Inclusion, checkpoint: str) -> str:
-    head = [_FORMAT, f"extra {to_base64(inclusion.leaf)}", f"index {inclusion.index}"]
+    head = [PROOF_FORMAT, f"extra {to_base64(inclusion.leaf)}", f"index {inclusion.index}"]
     return "\n".join([*head, *map(to_base64, inclusion.path), "", checkpoint])
 
 

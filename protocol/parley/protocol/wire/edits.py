@@ -79,7 +79,8 @@ def member_name(plan: Plan, typed: str) -> str:
 
 def _find(what: str, typed: str, spellings: Mapping[str, str]) -> str:
     if name_key(typed) not in spellings:
-        raise InputError(f"the group has no {what} {show(typed)}{suggestion(typed, spellings)}")
+        hint = suggestion(typed, spellings.values())
+        raise InputError(f"the group has no {what} {show(typed)}{hint}")
     return spellings[name_key(typed)]
 
 

@@ -69,9 +69,11 @@ class Secret:
         self._seeds = list(seeds)
 
     @classmethod
-    def parse(cls, data: bytes) -> Self:
+    def parse(cls, text: str) -> Self:
+        if '"parley-card/' in text:
+            raise InputError("this is a public card; give the secret key file")
         try:
-            return cls(msgspec.json.decode(data, type=_KeyFile).seeds)
+            return cls(msgspec.json.decode(text, type=_KeyFile).seeds)
         except ValueError as error:
             raise InputError(f"not a Parley key file: {error}") from None
 
