@@ -19,6 +19,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import click
+import psutil
 
 from benchmarks.specs import make_spec
 from parley.broker.binary import find_binary
@@ -82,6 +83,15 @@ async def our_group(document: Document) -> AsyncIterator[tuple[Decide, Processes
                     raise SystemExit(f"decision {found.id} is not what the rule gives")
 
             yield decide, processes
+
+
+def by_role(processes: Processes) -> dict[str, list[psutil.Process]]:
+    """The broker is nats-server itself, and the proposer is this program."""
+    roles = {"proposer": [psutil.Process()]}
+    for child in processes.children:
+        process = psutil.Process(child.pid)
+        roles.setdefault(process.cmdline()[4], []).append(process)
+    return roles | {"broker": roles["broker"][0].children()}
 
 
 async def time_calls(call: Decide, seconds: float, in_flight: int = 1) -> Timing:

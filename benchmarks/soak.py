@@ -3,9 +3,8 @@
 import asyncio
 
 import click
-import psutil
 
-from benchmarks.compare import our_group
+from benchmarks.compare import by_role, our_group
 from benchmarks.specs import make_spec
 from parley.cli.terminal import print_table
 from parley.runtime.tasks import run
@@ -16,9 +15,7 @@ _READINGS = 5
 
 async def soak(decisions: int) -> None:
     async with our_group(make_spec(3, 3, 0)) as (decide, processes):
-        children = [psutil.Process(child.pid) for child in processes.children]
-        watched = {child.cmdline()[4]: child for child in children}
-        watched |= {"broker": watched["broker"].children()[0], "proposer": psutil.Process()}
+        watched = {role: members[0] for role, members in by_role(processes).items()}
 
         async def share() -> None:
             for _ in range(decisions // _READINGS // _IN_FLIGHT):
