@@ -70,10 +70,10 @@ def digest(transcript: UnverifiedTranscript, claimed: object = None) -> str:
     """
     try:
         found = _hash(transcript)
-        if claimed is not None and not is_hash(claimed, found):
-            restored = _hash(_with_floats(transcript))
-            return restored if is_hash(claimed, restored) else found
-        return found
+        if claimed is None or is_hash(claimed, found) or not (floated := _with_floats(transcript)):
+            return found
+        restored = _hash(floated)
+        return restored if is_hash(claimed, restored) else found
     except UnicodeEncodeError:
         raise _malformed("it holds a lone surrogate") from None
     except RecursionError:
@@ -95,8 +95,8 @@ def _hash(transcript: UnverifiedTranscript) -> str:
     return found.hexdigest()
 
 
-def _with_floats(transcript: UnverifiedTranscript) -> UnverifiedTranscript:
-    """Make floats of the whole numbers of each attribute that has a float in some option."""
+def _with_floats(transcript: UnverifiedTranscript) -> UnverifiedTranscript | None:
+    """Make floats of the whole numbers of each attribute that has a float, if any has one."""
     entries, result = transcript.entries, transcript.result
     fractional = {
         key
@@ -105,6 +105,8 @@ def _with_floats(transcript: UnverifiedTranscript) -> UnverifiedTranscript:
         for key, value in entry.option.items()
         if type(value) is float
     }
+    if not fractional:
+        return None
 
     def restore(option: object) -> object:
         if not isinstance(option, dict):
