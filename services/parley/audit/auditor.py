@@ -23,12 +23,12 @@ from parley.protocol.wire.proposals import InvalidProposal, VerifiedProposal, op
 from parley.protocol.wire.receipts import AuthenticReceipt, open_receipt, verify_as_member
 from parley.protocol.wire.sealing import NotARecipient
 from parley.runtime import counters
-from parley.runtime.database import GroupCommit, open_database
+from parley.runtime.database import Format, GroupCommit, open_database
 from parley.runtime.logs import log
 from parley.runtime.recent import Recent
 
-_APPLICATION_ID = 0x50_4C_41_55
 _SCHEMA = "CREATE TABLE confirmations (id TEXT NOT NULL UNIQUE, key, body, signature)"
+_FORMAT = Format("auditor.db", 0x50_4C_41_55, [_SCHEMA])
 _FROM_AN_EMPTY_SLOT = ("unreadable_proposal", "late_ballot")
 _REMEMBERED_BYTES = MIB
 _BEFORE_REFUTING = 4 * SECOND_LOOK  # a refutation is final
@@ -131,9 +131,9 @@ async def run_auditor(
 ) -> None:
     """Run an auditor until the task is cancelled."""
     membership = Membership(group, key)
-    seat, path = membership.seat(), Path(data, "auditor.db")
+    seat = membership.seat()
     seat.require("auditor")
-    database = open_database(path, _APPLICATION_ID, 1, _SCHEMA, seat.group.id, seat.name)
+    database = open_database(Path(data), _FORMAT, seat.group.id, seat.name)
     with closing(database), Copy.open(Path(data), seat) as copy:
         async with daemon("auditor", server, membership, metrics) as running:
             auditor = Auditor(running.bus, membership, database)

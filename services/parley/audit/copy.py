@@ -17,12 +17,10 @@ from parley.protocol.log.merkle import HASH_BYTES, Frontier, Tree
 from parley.protocol.log.proofs import Inclusion
 from parley.protocol.wire.group import Group
 from parley.protocol.wire.seat import Seat
-from parley.runtime.database import holder, open_database, open_existing, transaction
+from parley.runtime.database import Format, holder, open_database, open_existing, transaction
 
 FILE_NAME = "audit-log.db"
 
-_APPLICATION_ID = 0x504C4C47  # "PLLG"
-_VERSION = 1
 _SCHEMA = """
 CREATE TABLE leaves (
     position INTEGER PRIMARY KEY,
@@ -33,6 +31,7 @@ CREATE TABLE leaves (
 ) STRICT;
 CREATE INDEX leaves_by_id ON leaves (id)
 """
+_FORMAT = Format(FILE_NAME, 0x50_4C_4C_47, [_SCHEMA])
 _PAGE_ROWS = 1000
 
 
@@ -51,8 +50,7 @@ class Copy:
     @classmethod
     def open(cls, folder: Path, seat: Seat) -> Self:
         """Open this member's copy, or start one."""
-        layout = (_APPLICATION_ID, _VERSION, _SCHEMA)
-        return cls(open_database(folder / FILE_NAME, *layout, seat.group.id, seat.name), folder)
+        return cls(open_database(folder, _FORMAT, seat.group.id, seat.name), folder)
 
     @classmethod
     def existing(cls, folder: Path, group: Group, member: str | None = None) -> Self:
@@ -60,7 +58,7 @@ class Copy:
         path = folder / FILE_NAME
         if not path.is_file():
             raise InputError(f"{folder} holds no copy of the log; `parley audit sync` makes one")
-        copy = cls(open_existing(path, _APPLICATION_ID, _VERSION), folder)
+        copy = cls(open_existing(folder, _FORMAT), folder)
         group_id, name = holder(copy._database)
         if group_id != group.id or member not in (None, name):
             copy.close()

@@ -13,13 +13,10 @@ from parley.protocol.wire.messages import BallotParcel, Signed, encode
 from parley.protocol.wire.proposals import AuthenticProposal, VerifiedProposal
 from parley.protocol.wire.seat import Seat
 from parley.protocol.wire.times import to_instant
-from parley.runtime.database import GroupCommit, holder, open_database, open_existing
+from parley.runtime.database import Format, GroupCommit, holder, open_database, open_existing
 
 State = Literal["waiting", "answered", "declined", "missed"]
 
-_FILE = "owner.db"
-_APPLICATION_ID = 0x50_4C_4F_57
-_VERSION = 1
 _SCHEMA = """
 CREATE TABLE decisions (
     id TEXT NOT NULL UNIQUE,
@@ -40,6 +37,7 @@ CREATE TABLE decisions (
 CREATE INDEX held ON decisions (deadline) WHERE proposal IS NOT NULL;
 CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT)
 """
+_FORMAT = Format("owner.db", 0x50_4C_4F_57, [_SCHEMA])
 
 
 class Entry(NamedTuple):
@@ -81,12 +79,11 @@ class Records:
 
     @classmethod
     def create(cls, data: StrPath, seat: Seat) -> Self:
-        holder = (seat.group.id, seat.name)
-        return cls(open_database(Path(data, _FILE), _APPLICATION_ID, _VERSION, _SCHEMA, *holder))
+        return cls(open_database(Path(data), _FORMAT, seat.group.id, seat.name))
 
     @classmethod
     def open(cls, data: StrPath) -> Self:
-        return cls(open_existing(Path(data, _FILE), _APPLICATION_ID, _VERSION))
+        return cls(open_existing(Path(data), _FORMAT))
 
     def belong_to(self, seat: Seat) -> bool:
         return holder(self._database) == (seat.group.id, seat.name)

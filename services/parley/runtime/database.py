@@ -5,41 +5,53 @@ import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 from parley.protocol.errors import InputError, ParleyError
 
 
-def open_database(
-    path: Path, application_id: int, version: int, schema: str, group_id: str, member_name: str
-) -> sqlite3.Connection:
+class Format(NamedTuple):
+    """One kind of database. A new file runs every step, and an older file the steps that it lacks.
+
+    A file's version is the number of steps that it has run, so a released step never changes.
+    """
+
+    file_name: str
+    application_id: int
+    steps: Sequence[str]  # SQL scripts, with `;` between statements and nowhere else
+
+
+def open_database(folder: Path, format: Format, group_id: str, member: str) -> sqlite3.Connection:
     """Open or create one member's database, in autocommit mode. See `transaction`."""
+    path = folder / format.file_name
     try:
-        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         path.touch(mode=0o600)
         database = _connect(path)
         database.execute("PRAGMA journal_mode = WAL")
         with transaction(database):
             if not database.execute("SELECT count(*) FROM sqlite_schema").fetchone()[0]:
-                for statement in f"CREATE TABLE holder (group_id, name); {schema}".split(";"):
-                    database.execute(statement)
-                database.execute("INSERT INTO holder VALUES (?, ?)", (group_id, member_name))
-                database.execute(f"PRAGMA application_id = {application_id:d}")
-                database.execute(f"PRAGMA user_version = {version:d}")
-        _require_format(database, path, application_id, version)
-        if holder(database) != (group_id, member_name):
+                database.execute("CREATE TABLE holder (group_id, name)")
+                database.execute("INSERT INTO holder VALUES (?, ?)", (group_id, member))
+                database.execute(f"PRAGMA application_id = {format.application_id:d}")
+            _migrate(database, path, format)
+        if holder(database) != (group_id, member):
             raise InputError(f"{path} belongs to another member or group; give each its own folder")
     except (OSError, sqlite3.Error) as error:
         raise InputError(f"cannot open {path}: {error}") from None
     return database
 
 
-def open_existing(path: Path, application_id: int, version: int) -> sqlite3.Connection:
+def open_existing(folder: Path, format: Format) -> sqlite3.Connection:
     """For a command that works beside a daemon, and knows only its folder."""
+    path = folder / format.file_name
     if not path.is_file():
-        raise InputError(f"{path.parent} holds no {path.name}; is it the daemon's --data folder?")
+        raise InputError(f"{folder} holds no {path.name}; is it the daemon's --data folder?")
     try:
         database = _connect(path)
-        _require_format(database, path, application_id, version)
+        if _version(database, path, format) < len(format.steps):
+            with transaction(database):
+                _migrate(database, path, format)
     except sqlite3.Error as error:
         raise InputError(f"cannot open {path}: {error}") from None
     return database
@@ -95,10 +107,21 @@ def _connect(path: Path) -> sqlite3.Connection:
     return database
 
 
-def _require_format(
-    database: sqlite3.Connection, path: Path, application_id: int, version: int
-) -> None:
-    if database.execute("PRAGMA application_id").fetchone()[0] != application_id:
+def _migrate(database: sqlite3.Connection, path: Path, format: Format) -> None:
+    """Call inside a transaction, so that a crash leaves the file at its old version, and whole."""
+    for version in range(_version(database, path, format), len(format.steps)):
+        for statement in format.steps[version].split(";"):
+            database.execute(statement)
+        database.execute(f"PRAGMA user_version = {version + 1:d}")
+
+
+def _version(database: sqlite3.Connection, path: Path, format: Format) -> int:
+    if database.execute("PRAGMA application_id").fetchone()[0] != format.application_id:
         raise InputError(f"{path} is another program's database")
-    if (found := database.execute("PRAGMA user_version").fetchone()[0]) != version:
-        raise InputError(f"{path} has format version {found}, and this Parley reads {version}")
+    found: int = database.execute("PRAGMA user_version").fetchone()[0]
+    if found > len(format.steps):
+        raise InputError(
+            f"{path} has format version {found}, and this Parley reads up to"
+            f" {len(format.steps)}; upgrade Parley"
+        )
+    return found

@@ -21,14 +21,11 @@ from parley.files.disk import StrPath
 from parley.protocol.errors import InputError, ParleyError
 from parley.protocol.wire.seat import Seat
 from parley.protocol.wire.times import to_instant
-from parley.runtime.database import open_database, open_existing, transaction
+from parley.runtime.database import Format, open_database, open_existing, transaction
 
 # `failed` is by this member's own checks, which another group file can change. `refuted` is final.
 Told = Literal["nothing", "confirmed", "failed", "refuted"]
 
-_FILE = "watch.db"
-_APPLICATION_ID = 0x50_4C_57_41
-_VERSION = 1
 _SCHEMA = """
 CREATE TABLE decisions (
     id TEXT PRIMARY KEY,
@@ -43,6 +40,7 @@ CREATE TABLE set_aside (id TEXT PRIMARY KEY, time INTEGER NOT NULL, cause TEXT, 
 CREATE TABLE places (stream TEXT PRIMARY KEY, seq INTEGER NOT NULL, subject TEXT NOT NULL);
 CREATE TABLE settings (name TEXT PRIMARY KEY, value)
 """
+_FORMAT = Format("watch.db", 0x50_4C_57_41, [_SCHEMA])
 _SAVE_INTERVAL = 0.1
 _LOCK_WAIT = 1.0
 
@@ -68,10 +66,9 @@ class Cursor:
         """With no folder, one that lasts as long as the watcher: memory stays flat all the same."""
         with ExitStack() as stack:
             folder = data or stack.enter_context(TemporaryDirectory(prefix="parley-watch-"))
-            path, holder = Path(folder, _FILE), (seat.group.id, seat.name)
-            database = open_database(path, _APPLICATION_ID, _VERSION, _SCHEMA, *holder)
+            database = open_database(Path(folder), _FORMAT, seat.group.id, seat.name)
             stack.enter_context(closing(database))
-            await _take_lock(stack, path)
+            await _take_lock(stack, Path(folder, _FORMAT.file_name))
             cursor = cls(database)
             cursor._start_at(since)
             stack.callback(cursor.save)
@@ -81,7 +78,7 @@ class Cursor:
     @contextmanager
     def beside(cls, data: StrPath) -> Iterator[Self]:
         """To list or retry what was set aside, whether or not the watcher runs."""
-        with closing(open_existing(Path(data, _FILE), _APPLICATION_ID, _VERSION)) as database:
+        with closing(open_existing(Path(data), _FORMAT)) as database:
             yield cls(database)
 
     @property
