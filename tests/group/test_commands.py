@@ -113,10 +113,14 @@ def test_everything_can_be_set(group):
     now = shown()
     assert (now["rule"], now["ballots"], now["confirmations"]) == ("nash", "open", 1)
     assert now["members"][0]["roles"] == ["proposer", "owner"]
-    assert now["topics"] == [{"name": "Releases", "owners": ["Ana", "Bob"], "rule": "ranked"}]
+    assert now["topics"] == [
+        {"name": "Releases", "owners": ["Ana", "Bob"], "rule": "ranked", "proposers": None}
+    ]
     parley("group topic releases --all-owners --rule group")
     parley("group set --confirmations all")
-    assert shown()["topics"] == [{"name": "Releases", "owners": None, "rule": None}]
+    assert shown()["topics"] == [
+        {"name": "Releases", "owners": None, "rule": None, "proposers": None}
+    ]
     assert shown()["confirmations"] is None
     parley("group topic releases --remove")
     assert shown()["topics"] == []

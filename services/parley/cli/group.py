@@ -75,7 +75,7 @@ def _revising(edit: Callable[..., Plan]) -> Callable[..., None]:
 
 @command.command()
 @click.argument("name")
-@click.option("--rule", type=_RULE, default="egalitarian", show_default=True)
+@click.option("--rule", type=_RULE, default="relative", show_default=True)
 @click.option("--ballots", type=_BALLOTS, default="sealed", show_default=True)
 @group_option
 def new(name: str, rule: Rule, ballots: BallotMode, group: Path) -> None:
@@ -85,7 +85,8 @@ def new(name: str, rule: Rule, ballots: BallotMode, group: Path) -> None:
         raise InputError(f"{group} exists, and a group file is never overwritten")
     draft = Group("parley-group/1", name, os.urandom(16).hex(), rule, ballots)
     save_group(group, draft, replace=False)
-    say(f"Wrote {group}. Add each member with: parley group add CARD --role ROLE")
+    say(f"Wrote {group}, with the {rule} rule; `parley group set --rule` changes it.")
+    say("Add each member with: parley group add CARD --role ROLE")
 
 
 @command.command()
@@ -157,6 +158,14 @@ def set_(
 @click.option("--owner", "owners", multiple=True, metavar="NAME", help="Repeat for each owner.")
 @click.option("--all-owners", is_flag=True, help="Every owner takes part, as in a new topic.")
 @click.option(
+    "--proposer",
+    "proposers",
+    multiple=True,
+    metavar="NAME",
+    help="An owner outside the topic who may propose in it. Repeat for each.",
+)
+@click.option("--no-proposers", is_flag=True, help="List none, as in a new topic.")
+@click.option(
     "--rule",
     type=click.Choice([*RULES, "group"], case_sensitive=False),
     help="`group` follows the group's rule, as a new topic does.",
@@ -164,18 +173,29 @@ def set_(
 @click.option("--remove", is_flag=True, help="Remove the topic.")
 @_revising
 def topic(
-    plan: Plan, name: str, owners: tuple[str, ...], all_owners: bool, rule: str | None, remove: bool
+    plan: Plan,
+    name: str,
+    owners: tuple[str, ...],
+    all_owners: bool,
+    proposers: tuple[str, ...],
+    no_proposers: bool,
+    rule: str | None,
+    remove: bool,
 ) -> Plan:
-    """Give a topic its own owners or rule."""
+    """Give a topic its own owners, proposers or rule."""
     if owners and all_owners:
         raise click.UsageError("give --owner or --all-owners, not both")
+    if proposers and no_proposers:
+        raise click.UsageError("give --proposer or --no-proposers, not both")
     fields: dict[str, object] = {}
     if owners or all_owners:
         fields["owners"] = tuple(edits.member_name(plan, owner) for owner in owners) or None
+    if proposers or no_proposers:
+        fields["proposers"] = tuple(edits.member_name(plan, member) for member in proposers)
     if rule:
         fields["rule"] = None if rule == "group" else rule
     if bool(fields) == remove:
-        raise click.UsageError("give either the topic's --owner and --rule, or --remove")
+        raise click.UsageError("give either --owner, --proposer or --rule, or else --remove")
     return edits.remove_topic(plan, name) if remove else edits.set_topic(plan, name, fields)
 
 

@@ -25,8 +25,8 @@ def print_group(group: Group, now: int) -> None:
         print_table(["Member", "Roles", "Card fingerprint"], rows)
     if today.topics:
         say()
-        rows = [[t.name, _owners(t), t.rule or today.rule] for t in today.topics]
-        print_table(["Topic", "Owners", "Rule"], rows)
+        rows = [[t.name, _owners(t), t.rule or today.rule, _proposers(t)] for t in today.topics]
+        print_table(["Topic", "Owners", "Rule", "Outside proposers"], rows)
     for (_, old), (time, new) in pairwise(plan.items()):
         say()
         _print_differences(f"From {_spell(time)}:", list(_differences(old, new)))
@@ -83,7 +83,10 @@ def _period_document(group: Group) -> dict[str, object]:
             {**msgspec.to_builtins(member), "fingerprint": _fingerprint(member)}
             for member in group.members
         ],
-        "topics": [{"name": t.name, "owners": t.owners, "rule": t.rule} for t in group.topics],
+        "topics": [
+            {"name": t.name, "owners": t.owners, "rule": t.rule, "proposers": t.proposers}
+            for t in group.topics
+        ],
     }
 
 
@@ -122,7 +125,11 @@ def _entries(group: Group) -> dict[str, dict[str, str]]:
         for m in group.members
     }
     topics = {
-        f"topic {t.name!r}": {"owners": _owners(t), "rule": t.rule or "the group's"}
+        f"topic {t.name!r}": {
+            "owners": _owners(t),
+            "rule": t.rule or "the group's",
+            "outside proposers": _proposers(t),
+        }
         for t in group.topics
     }
     return members | topics
@@ -130,6 +137,10 @@ def _entries(group: Group) -> dict[str, dict[str, str]]:
 
 def _owners(topic: Topic) -> str:
     return "every owner" if topic.owners is None else ", ".join(map(repr, topic.owners))
+
+
+def _proposers(topic: Topic) -> str:
+    return ", ".join(map(repr, topic.proposers or ())) or "none"
 
 
 def _fingerprint(member: Member) -> str:

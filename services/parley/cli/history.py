@@ -10,8 +10,8 @@ import click
 from parley.cli import shared, terminal
 from parley.cli.times import Past, local_time
 from parley.owner.records import Entry, Records, State
-from parley.owner.shelf import NO_TOPIC
-from parley.protocol.wire.group import name_key
+from parley.protocol.choice.values import fold
+from parley.protocol.wire.topics import topic_key
 
 
 @click.command("history")
@@ -43,8 +43,8 @@ def command(
         return (
             entry.asked >= since
             and state in (None, entry.state)
-            and (proposer is None or name_key(proposer) == name_key(entry.proposer))
-            and (topic is None or name_key(topic) == name_key(entry.topic or NO_TOPIC))
+            and (proposer is None or fold(proposer) == fold(entry.proposer))
+            and (topic is None or fold(topic) == topic_key(entry.topic))
         )
 
     limit = last or (None if as_json else 50)

@@ -27,8 +27,8 @@ def load_spec(path: StrPath, options_path: StrPath | None = None) -> Spec:
         return parse_spec(document, options)
 
 
-def load_sheet(path: StrPath) -> Sheet:
-    """Read one party's sheet. Without `owner`, it is named after the file."""
+def load_sheet(path: StrPath, default_owner: str | None = None) -> Sheet:
+    """Read one party's sheet. Without `owner`, it has `default_owner` or the file's name."""
     document = load_document(path)
     with blaming(display_name(path)):
         if isinstance(document, dict):
@@ -37,7 +37,7 @@ def load_sheet(path: StrPath) -> Sheet:
                     "this is a whole spec, and a sheet is one party's {owner, hard, utility}: "
                     'copy your own entry of "parties" to a file, without a [[parties]] line'
                 )
-            document = {"owner": _stem(path)} | document
+            document = {"owner": default_owner or _stem(path)} | document
         return parse_sheet(document)
 
 

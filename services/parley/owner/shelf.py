@@ -16,8 +16,9 @@ from parley.files.disk import StrPath
 from parley.files.membership import file_version
 from parley.protocol.choice.functions import PreferenceSheet
 from parley.protocol.choice.sheets import Sheet
+from parley.protocol.choice.values import find_name, fold
 from parley.protocol.errors import InputError
-from parley.protocol.wire.group import name_key
+from parley.protocol.wire.topics import topic_key
 
 AnySheet = Sheet | PreferenceSheet
 SheetSource = StrPath | AnySheet | Mapping[str, AnySheet] | None
@@ -57,19 +58,19 @@ class Shelf:
         self._files: dict[Path, Watched[Sheet]] = {}
 
     async def sheet_for(self, topic: str | None) -> AnySheet | None:
-        source, wanted = self._source, name_key(topic or NO_TOPIC)
+        source, wanted = self._source, topic_key(topic)
         if isinstance(source, Mapping):
-            return next((s for name, s in source.items() if name_key(name) == wanted), None)
+            return next((s for name, s in source.items() if fold(name) == wanted), None)
         if not isinstance(source, Path):
             return source
         # A topic is the proposer's text: it is matched against file names, never made into a path.
-        paths = [p for p in self._paths() if not self.is_folder or name_key(p.stem) == wanted]
+        paths = [p for p in self._paths() if not self.is_folder or fold(p.stem) == wanted]
         if len(paths) > 1:
             raise InputError(f"{paths[0]} and {paths[1]} are sheets for the same topic")
         if not paths:
             return None
         if paths[0] not in self._files:
-            self._files[paths[0]] = Watched(paths[0], load_sheet)
+            self._files[paths[0]] = Watched(paths[0], self._load)
         return await self._files[paths[0]].current()
 
     def topics(self) -> list[str]:
@@ -78,6 +79,10 @@ class Shelf:
     def version(self) -> object:
         """Changes when any sheet does."""
         return [(path, file_version(path)) for path in self._paths()]
+
+    def _load(self, path: Path) -> Sheet:
+        # In a folder a file is named after its topic, which may be a member's name too.
+        return load_sheet(path, f"the topic {path.stem}" if self.is_folder else None)
 
     def _paths(self) -> list[Path]:
         if not isinstance(self._source, Path):
@@ -90,5 +95,5 @@ class Shelf:
 
 def require_own(sheet: AnySheet, member: str, members: Mapping[str, object]) -> None:
     """Catch a key and a sheet that were mixed up."""
-    if sheet.owner != member and sheet.owner in members:
+    if find_name(sheet.owner, members) not in (None, member):
         raise InputError(f"this is the sheet of {sheet.owner!r}, but the key of {member!r}")

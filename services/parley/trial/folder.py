@@ -12,9 +12,10 @@ from parley.files.disk import write_bytes
 from parley.files.membership import save_group, save_secret
 from parley.protocol.choice.rules import Rule
 from parley.protocol.choice.spec import Spec, sheet_document
+from parley.protocol.choice.values import fold
 from parley.protocol.errors import InputError
 from parley.protocol.limits import MAX_NAME_LENGTH
-from parley.protocol.wire.group import BallotMode, Group, Role, name_key
+from parley.protocol.wire.group import BallotMode, Group, Role
 from parley.protocol.wire.trial import trial_group
 
 VENUE = Path(__file__).with_name("venue.json")
@@ -82,7 +83,7 @@ def _file_stems(names: Iterable[str]) -> dict[str, str]:
     stems: dict[str, str] = {}
     for name in names:
         stem = re.sub(r"[^\w .'&-]|^[.-]", "_", name)[:50]
-        while name_key(stem) in map(name_key, stems.values()):
+        while fold(stem) in map(fold, stems.values()):
             stem += "_"
         stems[name] = stem
     return stems

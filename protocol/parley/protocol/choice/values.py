@@ -5,7 +5,7 @@ built-in types, finite numbers, 64-bit integers, valid Unicode, and no two keys 
 """
 
 import reprlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from math import isfinite
 from typing import TypeAlias
 from unicodedata import normalize
@@ -28,6 +28,14 @@ def fold(text: str) -> str:
     return normalize("NFC", normalize("NFD", trimmed).casefold())
 
 
+def find_name(typed: str, names: Collection[str]) -> str | None:
+    """The spelling in `names` of a name. Of several that fold alike, an exact one comes first."""
+    if typed in names:
+        return typed
+    wanted = fold(typed)
+    return min((name for name in names if fold(name) == wanted), key=len, default=None)
+
+
 def show(value: object) -> str:
     """A short form of anyone's value for a message, with control characters escaped."""
     if value is None or isinstance(value, bool):
@@ -40,12 +48,12 @@ def show(value: object) -> str:
         return "a huge number"
 
 
-def nearest(word: object, known: Iterable[str]) -> str | None:
+def nearest(word: object, known: Iterable[str], cutoff: float = 0.6) -> str | None:
     """The word in `known` that `word` may be a misspelling of."""
     from difflib import get_close_matches
 
     spellings = {fold(name): name for name in known}
-    near = get_close_matches(fold(word)[:60], spellings, n=1) if isinstance(word, str) else []
+    near = get_close_matches(fold(word)[:60], spellings, 1, cutoff) if isinstance(word, str) else []
     return spellings[near[0]] if near else None
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from parley.protocol.wire.proposals import VerifiedProposal
+from parley.protocol.wire.proposals import VerifiedProposal, admit
 from parley.protocol.wire.receipts import VerifiedReceipt
 
 # Receipts and ballots may be stamped by different servers of a cluster.
@@ -25,7 +25,7 @@ def check_conduct(
     proposal, status = receipt.proposal, receipt.body.outcome.status
     if not isinstance(proposal, VerifiedProposal):
         return
-    if status == "rejected":
+    if status == "rejected" and admit(proposal) is proposal:
         raise receipt.fault("wrong_rejection", "a valid proposal was rejected")
     for owner, time in ballot_times.items():
         check_ballot_time(receipt, owner, time)

@@ -3,22 +3,22 @@
 An edit holds in every period of the plan, so that a change scheduled earlier cannot undo it.
 """
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import TypeVar
 
 from msgspec.structs import replace
 
-from parley.protocol.choice.values import show, suggestion
+from parley.protocol.choice.values import find_name, show, suggestion
 from parley.protocol.errors import InputError
 from parley.protocol.wire.cards import Card, clean_name
-from parley.protocol.wire.group import Group, Member, Role, Topic, name_key
+from parley.protocol.wire.group import Group, Member, Role, Topic
 from parley.protocol.wire.revisions import Plan
 
 Named = TypeVar("Named", Member, Topic)
 
 
 def add_member(plan: Plan, card: Card, roles: Sequence[Role]) -> Plan:
-    if name_key(card.name) in _spellings(group.members for group in plan.values()):
+    if find_name(card.name, _spellings(group.members for group in plan.values())):
         raise InputError(
             f"{card.name!r} is a member already; `parley group rotate` takes a member's new card"
         )
@@ -29,10 +29,11 @@ def add_member(plan: Plan, card: Card, roles: Sequence[Role]) -> Plan:
 def remove_member(plan: Plan, name: str) -> Plan:
     name = member_name(plan, name)
 
+    def others(names: tuple[str, ...] | None) -> tuple[str, ...] | None:
+        return names and tuple(other for other in names if other != name)
+
     def leave(topic: Topic) -> Topic:
-        if topic.owners is None:
-            return topic
-        return replace(topic, owners=tuple(owner for owner in topic.owners if owner != name))
+        return replace(topic, owners=others(topic.owners), proposers=others(topic.proposers))
 
     return _each(
         plan,
@@ -60,9 +61,9 @@ def set_topic(plan: Plan, name: str, fields: Mapping[str, object]) -> Plan:
     name = clean_name(name, "the topic")
 
     def change(group: Group) -> Group:
-        listed = (topic for topic in group.topics if name_key(topic.name) == name_key(name))
-        topic = replace(next(listed, Topic(name)), **fields)
-        return replace(group, topics=(*_without(group.topics, name), topic))
+        listed = {topic.name: topic for topic in group.topics}
+        topic = replace(listed.get(find_name(name, listed) or name, Topic(name)), **fields)
+        return replace(group, topics=(*_without(group.topics, topic.name), topic))
 
     return _each(plan, change)
 
@@ -77,19 +78,20 @@ def member_name(plan: Plan, typed: str) -> str:
     return _find("member", typed, _spellings(group.members for group in plan.values()))
 
 
-def _find(what: str, typed: str, spellings: Mapping[str, str]) -> str:
-    if name_key(typed) not in spellings:
-        hint = suggestion(typed, spellings.values())
+def _find(what: str, typed: str, spellings: Collection[str]) -> str:
+    if (name := find_name(typed, spellings)) is None:
+        hint = suggestion(typed, spellings)
         raise InputError(f"the group has no {what} {show(typed)}{hint}")
-    return spellings[name_key(typed)]
+    return name
 
 
-def _spellings(periods: Iterable[Iterable[Named]]) -> dict[str, str]:
-    return {name_key(entry.name): entry.name for entries in periods for entry in entries}
+def _spellings(periods: Iterable[Iterable[Named]]) -> list[str]:
+    return [entry.name for entries in periods for entry in entries]
 
 
-def _without(entries: Iterable[Named], name: str) -> tuple[Named, ...]:
-    return tuple(entry for entry in entries if name_key(entry.name) != name_key(name))
+def _without(entries: Collection[Named], name: str) -> tuple[Named, ...]:
+    spelling = find_name(name, _spellings([entries]))
+    return tuple(entry for entry in entries if entry.name != spelling)
 
 
 def _each(plan: Plan, change: Callable[[Group], Group]) -> Plan:

@@ -16,6 +16,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from parley.protocol.choice.rules import Rule
+from parley.protocol.choice.values import fold
 from parley.protocol.errors import InputError
 from parley.protocol.limits import MAX_OWNERS, require_within
 from parley.protocol.wire.keys import PublicKeys, is_usable, key_hint
@@ -27,8 +28,14 @@ BallotMode = Literal["sealed", "open"]
 Count = Annotated[int, Meta(ge=1)]
 
 
-def name_key(name: str) -> str:
-    """Names and topics that a person would read as the same are the same."""
+name_key = fold
+
+
+def _entry_key(name: str) -> str:
+    """What tells entries apart in `parley-group/1`, and so which terms a signed topic stands for.
+
+    Stored files and receipts depend on it. Everything else compares names with `fold`.
+    """
     return unicodedata.normalize("NFC", name.strip().casefold())
 
 
@@ -58,6 +65,7 @@ class Topic(Dated, frozen=True):
     name: Name
     owners: tuple[Name, ...] | None = None
     rule: Rule | None = None
+    proposers: tuple[Name, ...] | None = None  # owners outside the topic who may propose in it
 
 
 class EarlierSettings(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
@@ -127,10 +135,11 @@ class Roster:
         # Sorted, so that two files that list the same members in another order agree.
         members = sorted((m for m in group.members if m.in_force(time)), key=lambda m: m.name)
         topics = sorted((t for t in group.topics if t.in_force(time)), key=lambda t: t.name)
-        _refuse_repeats("member", (name_key(member.name) for member in members))
-        _refuse_repeats("topic", (name_key(topic.name) for topic in topics))
+        _refuse_repeats("member", (_entry_key(member.name) for member in members))
+        _refuse_repeats("topic", (_entry_key(topic.name) for topic in topics))
         self.members = {member.name: member for member in members}
-        self.topics = {name_key(topic.name): topic for topic in topics}
+        self.topics = {topic.name: topic for topic in topics}
+        self._signed_topics = {_entry_key(topic.name): topic for topic in topics}
         self._terms: dict[Hashable, Terms] = {}
 
     def names(self, role: Role) -> list[str]:
@@ -149,7 +158,7 @@ class Roster:
         return self.confirmations or len(self.auditors)
 
     def terms(self, topic: str | None, proposer: str) -> Terms:
-        listed = self.topics.get(name_key(topic)) if topic else None
+        listed = self._signed_topics.get(_entry_key(topic)) if topic else None
         if (listed, proposer) not in self._terms:
             owners = self.names("owner")
             if listed and listed.owners is not None:
@@ -178,6 +187,9 @@ class Roster:
                 raise InputError(f"topic {topic.name!r} lists {strangers[0]!r}, who is no owner")
             if topic.owners is not None and len(set(topic.owners)) < 2:
                 raise InputError(f"topic {topic.name!r} needs at least two owners")
+            for name in topic.proposers or ():
+                if name not in self.names("proposer"):
+                    raise InputError(f"topic {topic.name!r} lists {name!r}, who is no proposer")
 
     def require_complete(self) -> None:
         """Refuse a group that cannot decide yet."""

@@ -7,6 +7,7 @@ import msgspec
 from msgspec import Raw, Struct
 
 from parley.protocol.choice.options import Options
+from parley.protocol.choice.values import fold
 from parley.protocol.errors import CheckFailed, InputError
 from parley.protocol.limits import (
     MAX_DEADLINE_SECONDS,
@@ -22,6 +23,7 @@ from parley.protocol.wire.messages import Bytes32, Id, Proposal, Sealed, Signed,
 from parley.protocol.wire.sealing import Random, is_sealed_to, seal, unseal
 from parley.protocol.wire.seat import Seat
 from parley.protocol.wire.signing import context, sign, verify_signature
+from parley.protocol.wire.topics import admit_topic, topic_key
 
 _MAX_CLOCK_LEAD = 5 * 60_000
 
@@ -51,6 +53,13 @@ class InvalidProposal(AuthenticProposal):
 
 
 @dataclass(frozen=True, slots=True)
+class InadmissibleProposal(InvalidProposal):
+    """Against the rules for topics. Its owners have read it, so they are shown its rejection."""
+
+    owners: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
 class Question:
     """What a proposer asks."""
 
@@ -63,7 +72,7 @@ class Question:
         _require_text(self.title, MAX_TITLE_LENGTH, "title")
         if self.topic is not None:
             _require_text(self.topic, MAX_NAME_LENGTH, "topic")
-            if not self.topic.strip():
+            if not fold(self.topic):
                 raise InputError("the topic is blank")
 
     def is_asked_by(self, proposal: VerifiedProposal) -> bool:
@@ -99,14 +108,15 @@ def make_proposal(
     seat.require("proposer")
     if not 0 < timeout <= MAX_DEADLINE_SECONDS:
         raise InputError("the timeout must be above zero and within the limit of 30 days")
-    terms = seat.roster.terms(question.topic, seat.name)
+    topic = admit_topic(seat.roster, question.topic, seat.name)
+    terms = seat.roster.terms(topic, seat.name)
     require_decidable(len(question.options), len(terms.owners))
     body = Proposal(
         group=seat.group.id,
         id=decision_id(seat.group.id, seat.keys.public.sign, label),
         label=label,
         nonce=random(32),
-        topic=question.topic,
+        topic=topic,
         title=question.title,
         after=question.after,
         terms=terms,
@@ -123,7 +133,9 @@ def make_proposal(
 
 def audience(proposal: AuthenticProposal) -> list[str]:
     """Who may read a proposal and its outcome."""
-    owners = proposal.owners if isinstance(proposal, VerifiedProposal) else ()
+    owners = (
+        proposal.owners if isinstance(proposal, VerifiedProposal | InadmissibleProposal) else ()
+    )
     return [proposal.proposer, *owners, *proposal.roster.coordinators, *proposal.roster.auditors]
 
 
@@ -169,6 +181,21 @@ def verify_proposal(
     return VerifiedProposal(*known, body, options, _owner_names(body))
 
 
+def admit(proposal: VerifiedProposal | InvalidProposal) -> VerifiedProposal | InvalidProposal:
+    """For whoever is about to answer or count a proposal: hold it to the rules for topics."""
+    if isinstance(proposal, InvalidProposal):
+        return proposal
+    roster, body, proposer = proposal.roster, proposal.body, proposal.proposer
+    try:
+        topic = admit_topic(roster, body.topic, proposer)
+        if body.terms != roster.terms(topic, proposer):
+            raise InputError(f"it lacks the owners or the rule of the topic {topic!r}")
+    except InputError as error:
+        known = (proposal.id, proposer, proposal.signed, proposal.digest, proposal.time, roster)
+        return InadmissibleProposal(*known, str(error)[:MAX_TITLE_LENGTH], proposal.owners)
+    return proposal
+
+
 def _require_terms(group: Group, body: Proposal, proposer: str, time: int) -> None:
     if time > body.deadline:
         raise InputError("it had expired when it was stored")
@@ -204,7 +231,8 @@ def _require_text(text: object, limit: int, what: str) -> None:
 def _canonical(title: str, topic: str | None, after: str | None, options: Options) -> bytes:
     document = options.to_document()
     axes = list(grid) if isinstance(grid := document.get("grid"), dict) else None
-    return msgspec.msgpack.encode((title, topic, after, axes, document), order="deterministic")
+    question = (title, topic_key(topic), after, axes, document)
+    return msgspec.msgpack.encode(question, order="deterministic")
 
 
 def _digest(signed: Signed) -> bytes:

@@ -32,7 +32,7 @@ def snapshot(group: Group, time: int) -> Group:
         for member in roster.members.values()
     )
     topics = (
-        replace(topic, owners=topic.owners and tuple(sorted(set(topic.owners))))
+        replace(topic, owners=_in_order(topic.owners), proposers=_in_order(topic.proposers) or None)
         for topic in roster.topics.values()
     )
     return replace(
@@ -117,6 +117,10 @@ def adopt(own: Group | None, offered: Group, now: int) -> Group:
     for time in plan:
         offered.at(time).require_sound()
     return offered
+
+
+def _in_order(names: tuple[str, ...] | None) -> tuple[str, ...] | None:
+    return names and tuple(sorted(set(names)))
 
 
 def _undated(entry: Entry) -> Entry:

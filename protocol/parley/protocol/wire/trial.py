@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from parley.protocol.choice.rules import Rule
-from parley.protocol.wire.group import BallotMode, Group, Member, Role, name_key
+from parley.protocol.choice.values import fold
+from parley.protocol.wire.group import BallotMode, Group, Member, Role
 from parley.protocol.wire.keys import SEED_BYTES, Secret
 from parley.protocol.wire.sealing import Random
 
@@ -22,7 +23,7 @@ def trial_group(
     staff: list[Role] = ["proposer", "coordinator"]
     staff += ["auditor"] * auditors
     for role in staff:
-        taken = set(map(name_key, roles))
+        taken = set(map(fold, roles))
         candidates = (role, *(f"{role} {number}" for number in range(2, len(taken) + 3)))
         roles[next(candidate for candidate in candidates if candidate not in taken)] = role
     secrets = {member: Secret([random(SEED_BYTES)]) for member in roles}
