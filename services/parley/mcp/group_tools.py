@@ -136,13 +136,18 @@ def group_tools(endpoint: Endpoint, group: Path, key: Path) -> list[Tool]:
             optional={
                 "options": limits.lowered(options_schema()),
                 "grid": limits.lowered(grid_schema()),
-                "topic": _text_schema("The label by which owners pick a sheet."),
+                "topic": _text_schema(
+                    "Decides which owners read and answer it, and with which sheet."
+                ),
                 "timeout": _seconds_schema(
                     _DEADLINE_SECONDS, MAX_DEADLINE_SECONDS, "Seconds that the owners have."
                 ),
                 "wait": _seconds_schema(_WAIT_SECONDS, _LONGEST_WAIT_SECONDS, waiting),
                 "retry_key": _text_schema("Any text of yours that names this one question."),
-                "after": _text_schema("The id of the deadlock, timeout or decline it follows."),
+                "after": _text_schema(
+                    "The id of the deadlock, timeout or decline it follows. Its topic is kept,"
+                    " unless topic names another."
+                ),
             },
             result=Outcome,
             run=member.propose,

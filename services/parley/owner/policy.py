@@ -9,9 +9,9 @@ from msgspec import Meta, Struct
 
 from parley.files import load_document
 from parley.files.disk import StrPath
-from parley.owner.shelf import NO_TOPIC
+from parley.protocol.choice.values import fold
 from parley.protocol.errors import InputError
-from parley.protocol.wire.group import name_key
+from parley.protocol.wire.topics import topic_key
 
 DEFAULT_PER_HOUR = 1_000
 HOUR = 3_600_000
@@ -37,10 +37,10 @@ class Policy(Struct, frozen=True, forbid_unknown_fields=True):
         Topics that are not listed share one budget, so that inventing a topic gains nothing.
         """
         for name, listed in self.topics.items():
-            if name_key(name) == name_key(topic or NO_TOPIC):
+            if fold(name) == topic_key(topic):
                 proposers = self.proposers if listed.proposers is None else listed.proposers
                 per_hour = self.per_hour if listed.per_hour is None else listed.per_hour
-                return name_key(name), proposers, per_hour
+                return fold(name), proposers, per_hour
         return "", self.proposers, self.per_hour
 
     def names(self) -> set[str]:
@@ -56,7 +56,7 @@ def load_policy(path: StrPath) -> Policy:
         policy = msgspec.convert(document, Policy)
     except (msgspec.ValidationError, UnicodeEncodeError) as error:
         raise InputError(f"{path}: not a valid policy: {error}") from None
-    if len(set(map(name_key, policy.topics))) < len(policy.topics):
+    if len(set(map(fold, policy.topics))) < len(policy.topics):
         raise InputError(f"{path}: a topic is listed twice")
     return policy
 
