@@ -46,6 +46,7 @@ class Reply(Struct):
     message: Message | None = None
     state: State | None = None
     created: str = ""
+    ts: str = ""  # the broker's clock
     config: dict[str, object] = {}
     consumers: list[str] | None = None
 

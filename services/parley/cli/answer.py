@@ -50,10 +50,10 @@ def command(
         raise click.UsageError("Give --sheet or --decline, but not both.")
     with open_desk(data) as desk:
         id = desk.full_id(id)
-        if desk.is_unsent(id) and not dry_run:
+        if run(desk.is_unsent(id)) and not dry_run:
             _send(desk, id, "Sent the ballot that was saved earlier.")
         proposal = run(desk.waiting(id))
-        _introduce(proposal)
+        _introduce(proposal, desk.membership.now())
         assessment = None
         if decline:
             terminal.say("You decline. That stops the decision, and the others are told no reason.")
@@ -87,12 +87,12 @@ def _has_person() -> bool:
     return sys.stdin.isatty()
 
 
-def _introduce(proposal: VerifiedProposal) -> None:
+def _introduce(proposal: VerifiedProposal, now: int) -> None:
     body = proposal.body
     terminal.say(body.title, bold=True)
     topic = f" on the topic {body.topic}" if body.topic else ""
     terminal.say(f"From {proposal.proposer}{topic}, under the {body.terms.rule} rule.")
-    terminal.say(f"Deadline: {local_time(body.deadline)}, in {time_left(body.deadline)}.")
+    terminal.say(f"Deadline: {local_time(body.deadline)}, in {time_left(body.deadline, now)}.")
     readers = ", ".join([*proposal.roster.coordinators, *body.terms.readers])
     terminal.say(f"Who can read your verdicts: {readers}.")
     terminal.say()

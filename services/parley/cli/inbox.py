@@ -17,7 +17,8 @@ from parley.owner.records import Records
 def command(data: Path, as_json: bool) -> None:
     """List the decisions that wait for you, the most urgent first."""
     with closing(Records.open(data)) as records:
-        held = [entry for entry in records.held() if entry.deadline >= clock.now()]
+        now = clock.now()
+        held = [entry for entry in records.held() if entry.deadline >= now]
     waiting = [entry for entry in held if entry.state == "waiting"]
     if unsent := len(held) - len(waiting):
         terminal.warn(f"ballots saved but not sent yet: {unsent}; the daemon sends them")
@@ -33,7 +34,7 @@ def command(data: Path, as_json: bool) -> None:
                 e.topic or "",
                 e.title,
                 f"{e.options:,}",
-                time_left(e.deadline),
+                time_left(e.deadline, now),
                 e.why,
             ]
             for e in waiting

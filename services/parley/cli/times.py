@@ -33,8 +33,8 @@ def local_time(millis: int) -> str:
     return to_instant(millis).astimezone().strftime("%Y-%m-%d %H:%M:%S %Z")
 
 
-def time_left(deadline: int) -> str:
-    seconds = max(0, deadline - clock.now()) // 1000
+def time_left(deadline: int, now: int) -> str:
+    seconds = max(0, deadline - now) // 1000
     for unit, length in (("days", 86_400), ("hours", 3_600), ("minutes", 60)):
         if seconds >= 2 * length:
             return f"{seconds // length} {unit}"

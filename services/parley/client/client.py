@@ -6,7 +6,6 @@ from contextlib import aclosing, asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime
 
-from parley import clock
 from parley.bus.bus import Bus, open_bus
 from parley.bus.connection import PATIENCE
 from parley.bus.endpoint import DEFAULT_SERVER, Endpoint, Servers
@@ -145,7 +144,7 @@ class Client:
         label = os.urandom(32) if retry_key is None else retry_label(seat.keys, retry_key)
         if question.after is not None:
             await self._require_stopped(question.after)
-        proposal = make_proposal(seat, question, label, clock.now(), timeout, os.urandom)
+        proposal = make_proposal(seat, question, label, self.membership.now(), timeout, os.urandom)
         earlier = await self._asked_with_other_key(retry_key) if retry_key else None
         trail = Trail(self.bus, self.membership, earlier.id if earlier else proposal.id, proposal)
         with self._following(trail):
@@ -189,7 +188,7 @@ class Client:
         self, trail: Trail, patience: float, on_progress: OnProgress | None
     ) -> Standing:
         standing, pause, closed_seen = Standing(trail.id), _FIRST_POLL, None
-        started, cause = clock.now(), ""
+        started, cause = self.membership.now(), ""
         while True:
             trail.news.clear()
             with suppress(Unreachable):
@@ -202,9 +201,9 @@ class Client:
                 due = max(standing.proposal.body.deadline if standing.proposal else 0, started)
                 silent = "no coordinator has closed it"
             else:
-                due = closed_seen = closed_seen or clock.now()
+                due = closed_seen = closed_seen or self.membership.now()
                 silent = "an auditor has not confirmed it"
-            if (left := patience + (due - clock.now()) / 1000) <= 0:
+            if (left := patience + (due - self.membership.now()) / 1000) <= 0:
                 raise Unconfirmed(standing, cause or silent)
             # Announcements are sent at most once, so silence proves nothing.
             if not await is_set_within(trail.news, min(pause, left)):

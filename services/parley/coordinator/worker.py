@@ -13,9 +13,9 @@ All state that matters is in the streams, and these rules keep it whole:
 
 import asyncio
 import os
+import time
 from dataclasses import dataclass, field
 
-from parley import clock
 from parley.bus.bus import SECOND_LOOK, Bus
 from parley.bus.endpoint import Servers
 from parley.bus.stored import Stored
@@ -58,10 +58,10 @@ class _Decision:
 
 class Worker:
     def __init__(self, bus: Bus, membership: Membership) -> None:
-        self._bus, self._seat = bus, membership.seat
+        self._bus, self._seat, self._now = bus, membership.seat, membership.now
         self._open: Recent[_Decision] = Recent(_REMEMBERED_VERDICTS)
         self._closed: Recent[bool] = Recent(2 * _IN_FLIGHT)
-        self._broker_time = 0
+        self._stamp, self._stamped_at = 0, 0.0
         self._asking_time = asyncio.Lock()
 
     async def on_proposal(self, stored: Stored) -> float | None:
@@ -75,7 +75,7 @@ class Worker:
             return None
         deadline = decision.tally.proposal.body.deadline
         while not await self._settle(decision, due=await self._is_past(deadline)):
-            remaining = (deadline - max(clock.now(), self._broker_time)) / 1000
+            remaining = (deadline - self._now()) / 1000
             if remaining > 1.5 * _EARLY:
                 return min(remaining - _EARLY, _LONGEST_PARK)
             await is_set_within(decision.closed, max(remaining, _QUIET))
@@ -161,12 +161,15 @@ class Worker:
             width = min(4 * width, 32)
 
     async def _is_past(self, deadline: int) -> bool:
-        """By the broker's clock, which is asked only once ours says so."""
-        if self._broker_time <= deadline < clock.now():
-            async with self._asking_time:
-                if self._broker_time <= deadline:
-                    self._broker_time = await self._bus.broker_time()
-        return deadline < self._broker_time
+        """By a stamp made after this call began, since the broker's clock can be set back."""
+        if self._now() <= deadline:
+            return False
+        asked_at = time.monotonic()
+        async with self._asking_time:
+            if self._stamped_at <= asked_at:
+                began = time.monotonic()
+                self._stamp, self._stamped_at = await self._bus.broker_time(), began
+        return deadline < self._stamp
 
     async def _settle(self, decision: _Decision, *, due: bool) -> bool:
         """Close the decision if that is possible, and say whether it is closed."""
@@ -194,7 +197,7 @@ class Worker:
     ) -> None:
         seat = self._seat()
         ballots, openings = (tally.counted(), tally.openings) if tally else ([], {})
-        receipt = make_receipt(seat, proposal, ballots, outcome, clock.now())
+        receipt = make_receipt(seat, proposal, ballots, outcome, self._now())
         data = seal_receipt(seat, proposal, receipt, openings, os.urandom)
         earlier = await self._bus.store("receipt", proposal.id, data)
         if earlier and earlier.data != data:

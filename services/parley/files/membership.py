@@ -2,6 +2,7 @@
 
 import os
 import tomllib
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
@@ -66,12 +67,17 @@ class Membership:
     def __init__(self, group_path: StrPath, key_path: StrPath) -> None:
         self._paths = (group_path, key_path)
         self._versions = [file_version(path) for path in self._paths]
-        self._checked = clock.now()
+        self.broker_clock: Callable[[], int] | None = None
+        self._checked = self.now()
         self._seat = Seat(load_group(group_path), load_secret(key_path), self._checked)
+
+    def now(self) -> int:
+        """By the broker's clock, or by this machine's until there has been a connection."""
+        return (self.broker_clock or clock.now)()
 
     def seat(self) -> Seat:
         """Raises while a file is broken or the key is retired: old trust is never used instead."""
-        now, seat = clock.now(), self._seat
+        now, seat = self.now(), self._seat
         # Once a millisecond, which is sooner than a message made under a changed file can come.
         if now != self._checked:
             if (versions := [file_version(path) for path in self._paths]) != self._versions:

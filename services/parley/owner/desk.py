@@ -6,7 +6,6 @@ for an id, so the two can race and still sign only one.
 
 from contextlib import suppress
 
-from parley import clock
 from parley.bus.bus import Bus, open_bus
 from parley.bus.endpoint import Endpoint
 from parley.bus.errors import BusError, Unreachable
@@ -66,28 +65,32 @@ class Desk:
         proposal, name = await self.proposal(id), self.membership.seat().name
         if name not in proposal.owners:
             raise InputError(f"{name} is not one of the owners of decision {id}")
-        _require_in_time(id, proposal.body.deadline)
         with suppress(Unreachable):
             async with open_bus(self._endpoint, self.membership) as bus:
+                self._require_in_time(id, proposal.body.deadline)
                 if await bus.read("receipt", id):
                     raise InputError(f"decision {id} has closed; see `parley status {id}`")
                 if await bus.read("ballot", id, name):
                     raise InputError(f"decision {id} is already answered")
+        self._require_in_time(id, proposal.body.deadline)  # with no broker, by our own clock
         return proposal
 
     async def save(self, proposal: VerifiedProposal, ballot: BallotParcel) -> None:
         await self.waiting(proposal.id)  # a person may have thought for a long time
         entry = Entry.of(proposal, "answered" if ballot.opening else "declined", _BY_HAND)
         if not (
-            await self.records.add(entry, clock.now(), None, ballot, proposal.signed)
+            await self.records.add(entry, self.membership.now(), None, ballot, proposal.signed)
             or await self.records.answer(proposal.id, ballot, _BY_HAND)
         ):
             raise InputError(f"decision {proposal.id} was answered or closed a moment ago")
 
-    def is_unsent(self, id: str) -> bool:
+    async def is_unsent(self, id: str) -> bool:
         if self.records.ballot(id) is None or self.records.proposal(id) is None:
             return False
-        return clock.now() <= self.records.find(id).deadline
+        with suppress(Unreachable):
+            async with open_bus(self._endpoint, self.membership):
+                pass  # which sets the membership's clock by the broker's
+        return self.membership.now() <= self.records.find(id).deadline
 
     async def send(self, id: str) -> BusError | None:
         """Send the saved ballot. After a failure, which is returned, the daemon goes on trying."""
@@ -109,12 +112,11 @@ class Desk:
         entry = self.records.find(id)
         if entry.state in ("answered", "declined"):
             raise InputError(f"decision {id} is already {entry.state}, and a ballot cannot change")
-        _require_in_time(id, entry.deadline)
         if entry.state == "missed":
+            self._require_in_time(id, entry.deadline)
             raise InputError(f"decision {id} has closed; see `parley status {id}`")
 
-
-def _require_in_time(id: str, deadline: int) -> None:
-    if clock.now() > deadline:
-        time = to_instant(deadline).isoformat(timespec="seconds")
-        raise InputError(f"decision {id} has expired: its deadline was {time}")
+    def _require_in_time(self, id: str, deadline: int) -> None:
+        if self.membership.now() > deadline:
+            time = to_instant(deadline).isoformat(timespec="seconds")
+            raise InputError(f"decision {id} has expired: its deadline was {time}")

@@ -6,7 +6,6 @@ from pathlib import Path
 
 import msgspec
 
-from parley import clock
 from parley.bus.bus import Bus
 from parley.bus.consumer import waits_for_key
 from parley.bus.stored import Stored
@@ -30,7 +29,7 @@ class Review:
         self, bus: Bus, membership: Membership, records: Records, notices: Notices, data: Path
     ) -> None:
         self._bus, self._seat, self._records = bus, membership.seat, records
-        self._notices, self._data = notices, data
+        self._notices, self._data, self._now = notices, data, membership.now
 
     async def on_receipt(self, stored: Stored) -> None:
         id, receipt = stored.id, None
@@ -62,7 +61,7 @@ class Review:
         proposal = await self._read_proposal(id)
         if not isinstance(proposal, VerifiedProposal) or self._bus.member not in proposal.owners:
             return False
-        await self._records.add(Entry.of(proposal, "missed", "it closed first"), clock.now())
+        await self._records.add(Entry.of(proposal, "missed", "it closed first"), self._now())
         return True
 
     async def _recover_ballot(self, id: str) -> BallotParcel | None:

@@ -8,7 +8,6 @@ import os
 from collections.abc import Awaitable, Callable
 from typing import NamedTuple
 
-from parley import clock
 from parley.bus.bus import Bus
 from parley.bus.stored import Stored
 from parley.files.membership import Membership
@@ -36,7 +35,7 @@ from parley.runtime import counters
 from parley.runtime.logs import log
 from parley.runtime.recent import Recent
 
-CLOCK_ALLOWANCE = 60_000  # our clock may be ahead of the broker's, which is the one that counts
+CLOCK_ALLOWANCE = 2_000  # the servers of a cluster may differ by this much
 _REMIND_AFTER = 10 * 60_000
 
 
@@ -60,7 +59,8 @@ class Voter:
     ) -> None:
         self._bus, self._seat, self._records = bus, membership.seat, records
         self._shelf, self._policy, self._notices, self._ask = shelf, policy, notices, ask
-        self._budgets = Budgets(records.spent_since(clock.now() - HOUR))
+        self._now = membership.now
+        self._budgets = Budgets(records.spent_since(self._now() - HOUR))
         self._scorer = Scorer()
         self._told: Recent[int] = Recent(1_000)
 
@@ -76,7 +76,7 @@ class Voter:
             answer = await self._consider(proposal)
             entry = Entry.of(proposal, answer.state, answer.why)
             held = proposal.signed if answer.state == "waiting" else None
-            if await self._records.add(entry, clock.now(), answer.budget, answer.ballot, held):
+            if await self._records.add(entry, self._now(), answer.budget, answer.ballot, held):
                 if answer.ballot:
                     await send_ballot(self._bus, seat, self._records, id, answer.ballot)
                 self._report(entry)
@@ -87,7 +87,7 @@ class Voter:
     async def revisit(self, entry: Entry) -> None:
         """Move a held decision on, if a sheet or a person now allows that."""
         seat, records, id = self._seat(), self._records, entry.id
-        if entry.deadline + CLOCK_ALLOWANCE < clock.now():
+        if entry.deadline + CLOCK_ALLOWANCE < self._now():
             await records.release(id)
             return
         if entry.state == "waiting" and (signed := records.proposal(id)):
@@ -107,7 +107,7 @@ class Voter:
     async def _consider(self, proposal: VerifiedProposal | InvalidProposal) -> Answer:
         if isinstance(proposal, InvalidProposal):
             return await self._consult_sheet(proposal)
-        if proposal.body.deadline + CLOCK_ALLOWANCE < clock.now():
+        if proposal.body.deadline + CLOCK_ALLOWANCE < self._now():
             return Answer("missed", "the daemon was away")
         topic, proposer = proposal.body.topic, proposal.proposer
         try:
@@ -117,7 +117,7 @@ class Voter:
         if proposers is not None and name_key(proposer) not in map(name_key, proposers):
             self._remind("not_allowed", proposer, proposal)
             return self._decline(proposal, "this proposer may not ask")
-        if not self._budgets.spend(budget, per_hour, clock.now()):
+        if not self._budgets.spend(budget, per_hour, self._now()):
             self._remind("budget_spent", budget, proposal)
             return self._decline(proposal, f"past the budget of {per_hour:,} an hour")
         return (await self._consult_sheet(proposal))._replace(budget=budget)
@@ -135,7 +135,7 @@ class Voter:
         except InputError as error:
             return Answer("waiting", f"broken sheet: {error}")
         try:
-            seconds = (proposal.body.deadline + CLOCK_ALLOWANCE - clock.now()) / 1000
+            seconds = (proposal.body.deadline + CLOCK_ALLOWANCE - self._now()) / 1000
             assessment = await self._scorer.assess(sheet, proposal.options, seconds)
         except TimeoutError:
             return self._decline(proposal, "the sheet did not answer in time")
@@ -154,7 +154,7 @@ class Voter:
 
     def _remind(self, event: str, about: str, proposal: AuthenticProposal, why: str = "") -> None:
         """Tell the person, but not so often that a flood of proposals becomes a flood of hooks."""
-        key, now = f"{event} {about}", clock.now()
+        key, now = f"{event} {about}", self._now()
         if now - (self._told.get(key) or 0) > _REMIND_AFTER:
             self._told.put(key, now)
             self._tell(event, Entry.of(proposal, "declined", why))

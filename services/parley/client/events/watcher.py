@@ -12,7 +12,6 @@ from contextlib import ExitStack, aclosing
 
 import msgspec
 
-from parley import clock
 from parley.bus.bus import Bus
 from parley.bus.errors import Unreachable
 from parley.bus.names import is_id
@@ -63,7 +62,7 @@ class Watcher:
         while True:
             group = self._membership.seat().group
             cursor.judge_by(hashlib.sha256(msgspec.json.encode(group)).digest())
-            due = cursor.due(clock.now(), WINDOW)
+            due = cursor.due(self._membership.now(), WINDOW)
             batch = await read_batch(self._bus, cursor.places(), cursor.since)
             reasons: dict[str, list[Stored]] = {id: [] for id in due}
             for stored in batch.messages:
@@ -119,7 +118,7 @@ class Watcher:
             return Known(id, time, "confirmed", outcome if settled else None), event
         # It has closed, so a broker that shows it open may just have changed its leader.
         unsure = standing.status == "open" and known.looks < _LOOKS
-        due = clock.now() + 1000 * 2**known.looks if unsure else None
+        due = self._membership.now() + 1000 * 2**known.looks if unsure else None
         return known._replace(time=time, due=due, looks=known.looks + unsure), None
 
 

@@ -1,0 +1,106 @@
+"""The broker's clock, which stamps every message and so decides what is in time.
+
+It is read now and then, and carried forward by the monotonic clock. So telling the time costs no
+request, and setting this machine's clock changes nothing.
+"""
+
+import asyncio
+import math
+import time
+from contextlib import suppress
+
+from parley import clock
+from parley.bus import api
+from parley.bus.connection import Connection
+from parley.bus.errors import BusError, NoStream, Unreachable
+from parley.bus.names import Names
+from parley.bus.stored import parse_time
+from parley.runtime.logs import log
+
+_READ_EVERY = 5.0
+_FRESH = 1.0
+_SKEW_WORTH_A_WARNING = 2_000
+
+
+class BrokerClock:
+    def __init__(self, connection: Connection, names: Names) -> None:
+        self._connection, self._subject = connection, names.api("STREAM.INFO", "proposal")
+        self._offset = self._own_offset = _own_offset()
+        self._read_at, self._reconnects = -math.inf, connection.reconnects
+        self._reading = asyncio.Lock()
+        self._skew_told = 0
+
+    def now(self) -> int:
+        return int(self._offset + 1000 * time.monotonic())
+
+    async def is_past(self, deadline: int) -> bool:
+        """Yes only on a fresh reading, since the broker's clock may have been set back."""
+        if deadline < self.now():
+            await self.check(_FRESH)
+        return deadline < self.now()
+
+    async def check(self, max_age: float = 2 * _READ_EVERY) -> None:
+        """Ask the broker, unless the last reading is recent and nothing casts doubt on it."""
+        if self._is_doubtful(max_age):
+            async with self._reading:
+                if self._is_doubtful(max_age):
+                    await self._read()
+
+    def correct(self, reading: int, asked_at: float) -> None:
+        """The broker's clock showed `reading` at some moment since the monotonic `asked_at`."""
+        earliest, latest = reading - 1000 * time.monotonic(), reading + 1 - 1000 * asked_at
+        if not earliest <= self._offset <= latest:
+            self._offset = earliest
+
+    async def start(self, *, persist: bool) -> None:
+        """With `persist`, wait for streams that do not answer yet."""
+        while True:
+            try:
+                return await self._read()
+            except (Unreachable, NoStream) as error:
+                if persist:
+                    log().warning("waiting_for_broker", cause=str(error))
+                elif isinstance(error, NoStream):
+                    return None  # the caller may be here to find out what the broker has lost
+                else:
+                    raise
+            await asyncio.sleep(_FRESH)
+
+    async def follow(self) -> None:
+        """Runs until cancelled."""
+        while True:
+            await asyncio.sleep(_FRESH)
+            with suppress(BusError):  # whoever needs the broker reports that
+                await self.check(_READ_EVERY)
+
+    def _is_doubtful(self, max_age: float) -> bool:
+        return (
+            time.monotonic() - self._read_at > max_age
+            or self._reconnects != self._connection.reconnects
+            # This machine's clock was set, or it slept, which stops the monotonic one.
+            or abs(_own_offset() - self._own_offset) > 1000 * _FRESH
+        )
+
+    async def _read(self) -> None:
+        asked_at = time.monotonic()
+        if not (reading := (await api.call(self._connection, self._subject)).ts):
+            raise BusError(
+                "the broker does not tell its time; it needs nats-server 2.10.27 or later"
+            )
+        self.correct(parse_time(reading), asked_at)
+        self._read_at, self._own_offset = time.monotonic(), _own_offset()
+        self._reconnects = self._connection.reconnects
+        if self._read_at - asked_at < _FRESH:  # a slow reply says little about the skew
+            self._report(round(self._own_offset - self._offset))
+
+    def _report(self, skew: int) -> None:
+        if abs(skew) < _SKEW_WORTH_A_WARNING:
+            self._skew_told = 0
+        elif abs(skew - self._skew_told) >= _SKEW_WORTH_A_WARNING:
+            self._skew_told = skew
+            how = f"{abs(skew) / 1000:,.0f} s {'ahead of' if skew > 0 else 'behind'}"
+            log().warning("clock_skew", cause=f"this clock is {how} the broker's, which counts")
+
+
+def _own_offset() -> float:
+    return clock.now() - 1000 * time.monotonic()
