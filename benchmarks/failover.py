@@ -16,10 +16,10 @@ from typing import NamedTuple
 
 import click
 
-from benchmarks.chaos.brokers import cluster_obstacle
 from benchmarks.chaos.process import Process
 from benchmarks.chaos.rig import SPEC, draw_options, local_outcome, running_rig
-from parley.broker.binary import dotted, find_binary
+from parley.broker.binary import find_binary
+from parley.bus.streams import dotted
 from parley.client import Client
 from parley.runtime.tasks import run_until_signalled
 
@@ -94,9 +94,6 @@ def main(cases: tuple[str, ...], trials: int, seed: int) -> None:
     print(f"nats-server {dotted(find_binary().version)}, {_A_SECOND} decisions a second")
     for name in cases:
         case = CASES[name]
-        if case.servers > 1 and (obstacle := cluster_obstacle()):
-            print(f"{name} is not run: {obstacle}")
-            continue
         with (
             tempfile.TemporaryDirectory(prefix="parley-failover-") as folder,
             Path(folder, "proposer.log").open("w") as log,

@@ -9,10 +9,10 @@ from pathlib import Path
 
 import click
 
-from benchmarks.chaos.brokers import cluster_obstacle
 from benchmarks.chaos.faults import ROLES, Fault
 from benchmarks.chaos.run import Settings, run_chaos
-from parley.broker.binary import dotted, find_binary
+from parley.broker.binary import find_binary
+from parley.bus.streams import dotted
 from parley.cli import terminal
 from parley.runtime.tasks import run_until_signalled
 
@@ -30,11 +30,8 @@ _COUNT = click.IntRange(min=1)
 @click.option("--seed", default=Settings.seed)
 @click.option("--verbose", is_flag=True, help="Print each fault.")
 def main(servers: tuple[int, ...], verbose: bool, **given) -> None:
-    if 3 in servers and (obstacle := cluster_obstacle()):
-        print(f"Three servers are not run: {obstacle}")
-        servers = tuple(count for count in servers if count == 1)
     passed = [_run(Settings(servers=count, **given), verbose) for count in servers]
-    raise SystemExit(0 if passed and all(passed) else 1)
+    raise SystemExit(0 if all(passed) else 1)
 
 
 def _run(settings: Settings, verbose: bool) -> bool:

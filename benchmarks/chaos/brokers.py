@@ -10,14 +10,13 @@ import msgspec
 
 from benchmarks.chaos.process import PARLEY, Process, parley
 from benchmarks.chaos.proxy import HOST
-from parley.broker.binary import dotted, find_binary
+from parley.broker.binary import find_binary
 from parley.broker.config import render
 from parley.broker.server import admin_keys
 from parley.bus.connection import Connection
 from parley.bus.endpoint import Endpoint
 from parley.bus.names import JETSTREAM_API, KINDS, Kind, Names
-from parley.bus.streams import require_safe_cluster
-from parley.protocol.errors import InputError
+from parley.bus.streams import dotted
 from parley.protocol.limits import MAX_MESSAGE_BYTES
 from parley.trial.folder import Trial
 
@@ -32,15 +31,6 @@ def free_ports(count: int) -> list[int]:
             probe.bind((HOST, random.SystemRandom().choice(_PORTS)))
             ports.add(probe.getsockname()[1])
     return list(ports)
-
-
-def cluster_obstacle() -> str | None:
-    """Why this machine's nats-server cannot form a cluster for Parley, if it cannot."""
-    try:
-        require_safe_cluster(find_binary().version)
-    except InputError as error:
-        return f"{error}. Set PARLEY_NATS_SERVER to a newer one"
-    return None
 
 
 class Brokers:
@@ -100,12 +90,11 @@ class Brokers:
 
     def _node(self, index: int) -> Process:
         name = f"broker-{index + 1}"
-        syncs = {"sync_interval": "always"} if self._binary.version >= (2, 10) else {}
         settings = {
             "server_name": name,
             "listen": f"{HOST}:{self.ports[index]}",
             "max_payload": MAX_MESSAGE_BYTES,
-            "jetstream": {"store_dir": str(self._folder / name), **syncs},
+            "jetstream": {"store_dir": str(self._folder / name), "sync_interval": "always"},
             "cluster": {
                 "name": "parley",
                 "listen": f"{HOST}:{self._route_ports[index]}",

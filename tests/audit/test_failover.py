@@ -1,8 +1,6 @@
 import asyncio
 
-import pytest
-
-from benchmarks.chaos.brokers import Brokers, cluster_obstacle
+from benchmarks.chaos.brokers import Brokers
 from parley.audit import mirror
 from parley.bus.names import JETSTREAM_API, Names
 from tests.audit.logs import Log
@@ -13,8 +11,6 @@ from tests.network import eventually
 async def test_an_honest_log_raises_no_alarm_when_its_leader_is_killed(
     network, monkeypatch, capsys
 ):
-    if obstacle := cluster_obstacle():
-        pytest.skip(obstacle)
     monkeypatch.setattr(mirror, "POLL_SECONDS", 0.02)
     net = await network(broker=False)
     brokers = Brokers(net.trial, 3)

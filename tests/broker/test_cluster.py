@@ -10,7 +10,6 @@ import pytest
 import yaml
 
 from benchmarks.chaos.brokers import free_ports
-from parley.broker.binary import find_binary
 from parley.bus.endpoint import Endpoint
 from parley.bus.errors import Refused
 from parley.bus.names import KINDS
@@ -21,13 +20,7 @@ from tests.network import eventually
 
 DEPLOY = Path(__file__).parents[2] / "deploy"
 COMPOSE = yaml.safe_load((DEPLOY / "compose.yaml").read_text())
-
-
-def node_config():
-    text = (DEPLOY / "cluster.conf").read_text()
-    if find_binary().version < (2, 10):
-        text = re.sub(r".*sync_interval.*\n", "", text)
-    return text
+NODE_CONFIG = (DEPLOY / "cluster.conf").read_text()
 
 
 async def print_accounts(net, folders):
@@ -41,10 +34,7 @@ def admin_flags(net):
     return "--group", net.group_path, "--admin-key", net.trial.folder / "admin.key"
 
 
-async def test_the_deployed_cluster_decides_and_changes_members(
-    network, authority, tmp_path, monkeypatch
-):
-    monkeypatch.setattr("parley.bus.streams.OLDEST_CLUSTER", ())  # no node is killed here
+async def test_the_deployed_cluster_decides_and_changes_members(network, authority, tmp_path):
     net, clients_ca, routes_ca = await network(broker=False), authority(), authority("routes")
     ports = free_ports(9)
     clients, peers, monitors = ports[:3], ports[3:6], ports[6:]
@@ -54,7 +44,7 @@ async def test_the_deployed_cluster_decides_and_changes_members(
         for path in (*clients_ca.issue("server").values(), *routes_ca.issue("route").values()):
             shutil.copy(path, folder / "tls")
         shutil.copy(routes_ca.path, folder / "tls/route-ca.pem")
-        (folder / "cluster.conf").write_text(node_config())
+        (folder / "cluster.conf").write_text(NODE_CONFIG)
     await print_accounts(net, folders)
     urls = [f"tls://127.0.0.1:{port}" for port in clients]
 
@@ -130,7 +120,7 @@ async def test_streams_refuses_a_server_that_cannot_hold_them(network, tmp_path)
 
 
 def test_compose_mounts_what_the_node_reads_and_locks_every_service_down():
-    read = set(re.findall(r'_file: "(.*)"', node_config()))
+    read = set(re.findall(r'_file: "(.*)"', NODE_CONFIG))
     for name, service in COMPOSE["services"].items():
         assert service["read_only"]
         assert service["cap_drop"] == ["ALL"]

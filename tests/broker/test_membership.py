@@ -5,7 +5,6 @@ import shutil
 
 import pytest
 
-from parley.bus import permissions
 from parley.bus.errors import Refused
 from parley.bus.names import Names
 from parley.client import connect
@@ -64,17 +63,6 @@ async def test_a_scheduled_removal_applies_when_it_is_due(network):
     async with member(net, "Cara") as cara:
         change_group(net, "remove", "Cara", "--from", "1s")
         await eventually(lambda: cara.nats.is_closed)
-
-
-async def test_a_reload_is_repeated_until_members_are_answered(network, logged, monkeypatch):
-    net = await network()
-    with monkeypatch.context() as patch:
-        patch.setattr(permissions, "JETSTREAM_API", "$JS.NOWHERE")
-        net.broker.reload()
-        (failure,) = await eventually(lambda: logged("reload_failed"))
-    assert "answers no member" in failure["cause"]
-    await eventually(lambda: logged("reloaded"))
-    assert await (await net.client()).recent(1) == []
 
 
 async def test_a_broken_or_foreign_group_file_changes_nothing(network, logged):

@@ -11,16 +11,13 @@ import psutil
 import pytest
 
 from benchmarks.chaos.brokers import free_ports
-from parley.broker.binary import find_binary
-from parley.broker.config import Listener, server_config
+from parley.broker.config import Listener
 from parley.broker.server import Broker
 from parley.client import Refuted
 from parley.daemon.metrics import serve_metrics
 from parley.protocol.errors import InputError, ParleyError
-from parley.protocol.wire.keys import Keys
 from parley.runtime.children import start_child, stop_child
 from tests.broker.tools import http_get
-from tests.groups import Table
 from tests.network import eventually
 
 
@@ -39,38 +36,6 @@ async def test_a_folder_takes_one_broker(network):
     assert await (await net.client()).recent(1) == []
 
 
-@pytest.mark.parametrize(
-    ("says", "cause"),
-    [
-        (None, "cannot run .* No such file"),
-        ("nats-server: v2.9.9", "is nats-server 2.9.9, and Parley needs 2.9.10"),
-        ("something else 3.0.0", "is not nats-server"),
-    ],
-)
-def test_an_unusable_binary_is_named(tmp_path, monkeypatch, says, cause):
-    path = tmp_path / "nats-server"
-    if says:
-        path.write_text(f"#!/bin/sh\necho '{says}'\n")
-        path.chmod(0o700)
-    monkeypatch.setenv("PARLEY_NATS_SERVER", str(path))
-    with pytest.raises(InputError, match=cause):
-        find_binary()
-
-
-def test_with_no_binary_and_no_apt_the_error_says_how_to_install(tmp_path, monkeypatch):
-    monkeypatch.delenv("PARLEY_NATS_SERVER", raising=False)
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
-    monkeypatch.setattr(shutil, "which", lambda *_, **__: None)
-    with pytest.raises(ParleyError, match="not installed; install it"):
-        find_binary()
-
-
-@pytest.mark.parametrize("version", [(2, 9, 25), (2, 10, 0), (2, 15, 1), (3, 0, 0)])
-def test_every_write_is_synced_where_the_server_can(tmp_path, version):
-    text = server_config(Table().group, Keys(bytes(32)), Listener(), tmp_path, version)
-    assert ('"sync_interval": "always"' in text) == (version >= (2, 10))
-
-
 async def test_the_running_server_has_the_settings(network, logged, tmp_path):
     net, (port,) = await network(broker=False), free_ports(1)
     data, ready = tmp_path / 'my "$HOME" \\ données #1', asyncio.Event()
@@ -80,9 +45,7 @@ async def test_the_running_server_has_the_settings(network, logged, tmp_path):
     settings = json.loads((await http_get(port, "/varz"))[1])
     assert settings["host"] == settings["http_host"] == "127.0.0.1"
     assert settings["jetstream"]["config"]["store_dir"] == str(data / "jetstream")
-    can_sync = find_binary().version >= (2, 10)
-    assert settings["jetstream"]["config"].get("sync_always", False) == can_sync
-    assert bool(logged("no_fsync")) != can_sync
+    assert settings["jetstream"]["config"]["sync_always"]
     assert not logged("nats_server")
     assert data.stat().st_mode & 0o077 == 0
 
@@ -120,7 +83,7 @@ async def test_health_follows_the_connection_and_metrics_count_decisions(network
     assert await reading("parley_reconnects_total") == 1
 
 
-def test_a_metrics_address_that_cannot_be_used_is_bad_input():
+async def test_a_metrics_address_that_cannot_be_used_is_bad_input():
     with socket.create_server(("127.0.0.1", 0)) as taken:
         for address in (str(taken.getsockname()[1]), "http", "127.0.0.1:", "70000"):
             with pytest.raises(InputError, match="cannot serve metrics"):
@@ -173,8 +136,8 @@ async def test_the_command_reloads_on_sighup_and_takes_its_server_down(network, 
     process = await start_child(sys.executable, "-m", "parley.cli", "broker", *flags)
 
     async def until(name):
-        while (event := json.loads(await process.stderr.readline()))["event"] != name:
-            assert event["event"] == "no_fsync"
+        event = json.loads(await process.stderr.readline())
+        assert event["event"] == name
         return event
 
     try:

@@ -1,15 +1,9 @@
 """A short `make chaos`, and proof that its checks can fail."""
 
 import psutil
-import pytest
 
-from benchmarks.chaos.brokers import Brokers, cluster_obstacle
 from benchmarks.chaos.ledger import Decision, check_streams
 from benchmarks.chaos.run import Settings, run_chaos
-from parley.broker.server import admin_keys
-from parley.bus.endpoint import Endpoint
-from parley.bus.streams import provision
-from parley.protocol.errors import InputError
 
 
 async def test_a_short_fault_run_loses_nothing_and_leaves_no_process(tmp_path):
@@ -35,21 +29,5 @@ async def test_the_checks_notice_a_lost_decision_and_another_winner(net, monkeyp
 
 
 async def test_a_cluster_loses_nothing_when_nodes_are_killed_and_frozen(tmp_path):
-    if obstacle := cluster_obstacle():
-        pytest.skip(obstacle)
     settings = Settings(decisions=40, faults=2, servers=3, roles=("broker",), longest_fault=1)
     assert [check for check in await run_chaos(tmp_path, settings) if check.state != "passed"] == []
-
-
-async def test_streams_are_not_replicated_on_a_cluster_that_is_too_old(network, monkeypatch):
-    net = await network(broker=False)
-    brokers, key = Brokers(net.trial, 3), net.trial.folder / "broker/admin.key"
-    monkeypatch.setattr("parley.bus.streams.OLDEST_CLUSTER", (99, 0, 0))
-    try:
-        await brokers.configure()
-        await brokers.nodes[0].start()
-        login, endpoint = admin_keys(key).login_seed, Endpoint(brokers.url)
-        with pytest.raises(InputError, match=r"replicas need nats-server 99\.0\.0 or later"):
-            await provision(endpoint, login, net.trial.group)
-    finally:
-        brokers.nodes[0].destroy()

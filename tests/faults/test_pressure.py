@@ -3,14 +3,12 @@
 import asyncio
 import json
 import os
-import sys
 from itertools import count as numbers
 
 import psutil
 import pytest
 
-from parley.broker import server
-from parley.bus.errors import Full, Unreachable
+from parley.bus.errors import Full
 from parley.protocol.limits import MAX_MESSAGE_BYTES, MIB
 from tests.faults.tools import (
     DAY,
@@ -118,12 +116,9 @@ async def test_a_full_stream_refuses_new_proposals_and_closes_the_rest(network):
 
 
 async def test_a_full_store_refuses_new_proposals_and_loses_none(network, monkeypatch):
-    net, configure = await network(broker=False), server.server_config
-    small = '"max_file_store": 100000, "store_dir"'
+    net = await network(broker=False)
     with monkeypatch.context() as patch:
-        patch.setattr(
-            server, "server_config", lambda *given: configure(*given).replace('"store_dir"', small)
-        )
+        patch.setattr("parley.broker.config.MAX_FILE_STORE", 100_000)
         await net.start_broker()
     client = await net.client()
     await net.start()
@@ -148,24 +143,3 @@ async def fill_to_the_brim(net, client):
         while True:
             accepted.append(await propose(net, client))
     return accepted
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="only Linux limits another process's files")
-async def test_a_disk_that_takes_no_more_is_named_and_loses_no_proposal(net, monkeypatch):
-    client = await net.client()
-    accepted = [await client.propose("Venue", bulky(10_000), DAY) for _ in range(3)]
-    ours = str(net.trial.folder)
-    (broker,) = (
-        child for child in psutil.Process().children() if ours in " ".join(child.cmdline())
-    )
-    broker.rlimit(psutil.RLIMIT_FSIZE, (40_000, psutil.RLIM_INFINITY))
-    with monkeypatch.context() as patch, pytest.raises(Unreachable, match="disk may be full"):
-        patch.setattr("parley.bus.connection.PATIENCE", 0)
-        await client.propose("Venue", bulky(20_000), DAY, id="last")
-
-    await net.stop("broker")
-    await net.start_broker()
-    await net.start()
-    accepted.append(await client.propose("Venue", bulky(20_000), DAY, id="last"))
-    for id in accepted:
-        assert (await outcome(net, client, id)).status == "agreed"

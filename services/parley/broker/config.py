@@ -11,7 +11,10 @@ from parley.bus.permissions import accounts
 from parley.protocol.errors import InputError
 from parley.protocol.limits import MAX_MESSAGE_BYTES
 from parley.protocol.wire.group import Group
-from parley.protocol.wire.keys import Keys
+
+# More than any disk. The default is a share of what is free at each start, and what is stored
+# already counts against it.
+MAX_FILE_STORE = 2**50
 
 
 @dataclass(frozen=True)
@@ -32,30 +35,24 @@ class Listener:
             raise InputError(f"listening on {self.host} needs TLS: give --tls-cert and --tls-key")
 
 
-def probe_keys(admin: Keys) -> Keys:
-    return Keys(admin.derive("probe"))
-
-
 def accounts_config(group: Group, admin_login: str) -> str:
     """To be included inside a server's `accounts { }` block."""
     advice = "# Reload each server twice: a new account's imports work only after the second.\n"
     return advice + render(accounts(group, admin_login, clock.now()))
 
 
-def server_config(
-    group: Group, admin: Keys, listener: Listener, data: Path, version: tuple[int, ...]
-) -> str:
-    jetstream = {"store_dir": str(data)}
-    if version >= (2, 10):
-        jetstream["sync_interval"] = "always"  # else a write is acknowledged before it is on disk
+def server_config(group: Group, admin_login: str, listener: Listener, data: Path) -> str:
+    jetstream = {
+        "store_dir": str(data),
+        "sync_interval": "always",  # else a write is acknowledged before it is on disk
+        "max_file_store": MAX_FILE_STORE,
+    }
     settings: dict[str, object] = {
         "host": listener.host,
         "port": listener.port or -1,
         "max_payload": MAX_MESSAGE_BYTES,
         "jetstream": jetstream,
-        "accounts": accounts(
-            group, admin.public.login, clock.now(), probe_keys(admin).public.login
-        ),
+        "accounts": accounts(group, admin_login, clock.now()),
     }
     if listener.tls_cert and listener.tls_key:
         tls: dict[str, object] = {

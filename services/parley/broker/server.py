@@ -8,14 +8,16 @@ import signal
 import ssl
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 
 from parley import clock
-from parley.broker.binary import dotted, find_binary
-from parley.broker.config import Listener, probe_keys, server_config
+from parley.broker.binary import find_binary
+from parley.broker.config import Listener, server_config
+from parley.broker.disk import obstacle_to_start, shortage
 from parley.bus.endpoint import Endpoint, Server
-from parley.bus.errors import Refused, Unreachable
-from parley.bus.streams import imports_work, provision
+from parley.bus.errors import Full, Refused, Unreachable
+from parley.bus.streams import dotted, provision
 from parley.files.disk import write_bytes
 from parley.files.membership import file_version, load_group, load_secret, save_secret
 from parley.protocol.errors import InputError, ParleyError
@@ -27,6 +29,16 @@ from parley.runtime.tasks import together
 _WATCH_INTERVAL = 0.25
 _RETRY_INTERVAL = 1.0
 _SERVER_LINE = re.compile(r"\[(INF|WRN|ERR|FTL)\] ?(.*)")
+# Anchored, since lines about a client can hold that client's words.
+_CANNOT_STORE = re.compile(
+    r"JetStream out of .*DISABLED"
+    r"|(JetStream failed to store|Filestore|Critical write error).*"
+    r"(no space left|quota exceeded|file too large|read-only file system|input/output error)"
+)
+
+
+class _CannotStore(Exception):
+    pass
 
 
 def admin_keys(path: Path) -> Keys:
@@ -57,15 +69,50 @@ class Broker:
         self._reload_asked = True
 
     async def run(self, on_ready: Callable[[str], None] = lambda url: None) -> None:
+        """A server that cannot store is stopped, and started again once it can.
+
+        Left running, it would serve no stream ever again, and still call itself healthy.
+        """
         with self._own_data_folder() as lock:
-            self._admin = admin_keys(self._data / "admin.key")
-            self._write_config()
-            command = (self._binary.path, "--config", self._config_path)
-            process = await start_child(*command, inherit=[lock])
-            try:
-                await together(self._read_log(process), self._administer(process, on_ready))
-            finally:
-                await stop_child(process)
+            while True:
+                await self._wait_for_room()
+                try:
+                    return await self._serve(lock, on_ready)
+                except _CannotStore as error:
+                    log().error("disk_full", cause=str(error))
+                await asyncio.sleep(_RETRY_INTERVAL)
+
+    async def _wait_for_room(self) -> None:
+        told = None
+        while cause := obstacle_to_start(self._data):
+            if not (self._data / "jetstream").exists():
+                raise Full(cause)  # nobody depends on a new broker yet
+            if cause != told:
+                log().error("waiting_for_room", cause=(told := cause))
+            await asyncio.sleep(_RETRY_INTERVAL)
+
+    async def _serve(self, lock: int, on_ready: Callable[[str], None]) -> None:
+        self._serving.clear()
+        self._admin = admin_keys(self._data / "admin.key")
+        self._listener = replace(self._listener, port=self._port)  # the same after a restart
+        try:
+            self._read_group()  # a member may have been removed while the server was down
+        except ParleyError as error:
+            self._complain(error)
+        self._write_config()
+        command = (self._binary.path, "--config", self._config_path)
+        process = await start_child(*command, inherit=[lock])
+        try:
+            await together(
+                self._read_log(process), self._administer(process, on_ready), self._watch_disk()
+            )
+        finally:
+            await stop_child(process)
+
+    async def _watch_disk(self) -> None:
+        while not (cause := shortage(self._data)):
+            await asyncio.sleep(_WATCH_INTERVAL)
+        raise _CannotStore(cause)
 
     @contextmanager
     def _own_data_folder(self) -> Iterator[int]:
@@ -84,8 +131,7 @@ class Broker:
 
     def _write_config(self) -> None:
         self._roster = self._group.at(clock.now())
-        version = self._binary.version
-        text = server_config(self._group, self._admin, self._listener, self._data, version)
+        text = server_config(self._group, self._admin.public.login, self._listener, self._data)
         write_bytes(self._config_path, text.encode())
 
     async def _read_log(self, process: asyncio.subprocess.Process) -> None:
@@ -100,6 +146,8 @@ class Broker:
                 self._serving.set()
             elif last.startswith(("Reloaded server configuration", "Failed to reload")):
                 self._reloaded.put_nowait(None if level == "INF" else last)
+            elif _CANNOT_STORE.match(last):
+                raise _CannotStore(last)
             elif level in ("WRN", "ERR"):
                 log().warning("nats_server", said=last)
             elif level == "FTL":
@@ -114,8 +162,6 @@ class Broker:
         await self._serving.wait()
         await self._provision()
         version = dotted(self._binary.version)
-        if self._binary.version < (2, 10):
-            log().warning("no_fsync", cause=f"nats-server {version} cannot sync each write to disk")
         log().info("ready", role="broker", url=self._url, version=version, pid=process.pid)
         on_ready(self._url)
         while True:
@@ -125,11 +171,14 @@ class Broker:
                 if self._reload_asked or self._group.at(clock.now()) is not self._roster:
                     await self._apply(process)
             except ParleyError as error:
-                if str(error) != self._complaint:
-                    self._complaint = str(error)
-                    log().error("reload_failed", cause=self._complaint)
+                self._complain(error)
                 if self._reload_asked:
                     await asyncio.sleep(_RETRY_INTERVAL)
+
+    def _complain(self, error: ParleyError) -> None:
+        if str(error) != self._complaint:
+            self._complaint = str(error)
+            log().error("reload_failed", cause=self._complaint)
 
     def _read_group(self) -> None:
         if (version := file_version(self._group_path)) != self._group_version:
@@ -146,10 +195,6 @@ class Broker:
             await self._hang_up(process)
             await self._hang_up(process)  # a new account's imports work only after a second
             await self._provision()
-            # Under traffic, 2.9 now and then loses every import until the next reload.
-            probe = probe_keys(self._admin).login_seed
-            if not await imports_work(self._endpoint, probe, self._group):
-                raise ParleyError("nats-server answers no member since its reload")
         except ParleyError:
             self._reload_asked = True  # until it works, a removed member can still log in
             raise

@@ -116,7 +116,7 @@ class Bus:
         if is_first:
             await self.connection.subscribe(
                 self.names.announcements(kind),
-                lambda frame: _tell(listeners, Stored.announced(frame)),
+                lambda frame: _tell(listeners, Stored.fetched(frame)),
             )
         return lambda: listeners.remove(listener)
 
@@ -147,9 +147,10 @@ class Bus:
         return reply.state, reply.created
 
 
-def _tell(listeners: list[Callable[[Stored], None]], stored: Stored) -> None:
-    for listener in listeners:
-        listener(stored)
+def _tell(listeners: list[Callable[[Stored], None]], stored: Stored | None) -> None:
+    if stored:
+        for listener in listeners:
+            listener(stored)
 
 
 @asynccontextmanager

@@ -99,7 +99,7 @@ class Connection:
         if len(data) + _HEADER_ALLOWANCE > self._link.max_payload:
             raise LimitError(
                 f"a message of {len(data):,} bytes is past the broker's max_payload"
-                f" of {self._link.max_payload:,}"
+                f" of {self._link.max_payload:,} for this account"
             )
         self._link.send(subject, data, reply, headers)
         return True
@@ -145,7 +145,8 @@ class Connection:
                 # nats-py can fail half-way through closing, and then never calls back.
                 await is_set_within(self._lost, _PING_INTERVAL)
                 self._lost.clear()
-            log().warning("disconnected", server=self._servers[0].name)
+            cause = str(self.link.last_error or "the connection was closed")
+            log().warning("disconnected", server=self._servers[0].name, cause=cause)
             for _, answer in self._requests.values():
                 _resolve(answer, None)
             self._servers.append(self._servers.pop(0))

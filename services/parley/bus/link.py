@@ -8,7 +8,7 @@ This is the only module that touches nats-py's private parts.
 import asyncio
 from collections.abc import Callable
 from contextlib import suppress
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from nats.aio.client import Client
 from nats.aio.transport import TcpTransport
@@ -60,6 +60,11 @@ class Link(Client):
             transport = self._transport._io_writer.transport
             transport.get_protocol().connection_made(transport)
         return super()._connect_command()
+
+    async def _process_info(self, info: dict[str, Any], initial_connection: bool = False) -> None:
+        # An account's own limit comes after the login, and nats-py keeps only the server's.
+        self._max_payload = info.get("max_payload", self._max_payload)
+        await super()._process_info(info, initial_connection)
 
     def take_over_reading(self) -> None:
         """Call once connected, before any subscription."""

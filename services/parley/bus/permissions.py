@@ -56,24 +56,13 @@ def present_members(group: Group, now: int) -> dict[str, tuple[set[Role], set[st
     return members
 
 
-def accounts(
-    group: Group, admin_login: str, now: int, probe_login: str | None = None
-) -> dict[str, object]:
-    """The entries for a nats-server `accounts` block. They hold no name that a user typed.
-
-    The probe gets an account like a member's, from which to see that the imports work.
-    """
+def accounts(group: Group, admin_login: str, now: int) -> dict[str, object]:
+    """The entries for a nats-server `accounts` block. They hold no name that a user typed."""
     names, home = Names(group.id), f"parley-{group.id}"
-    users = [
-        (names.token(member), logins, names.inbox(member), may_publish(names, member, roles))
-        for member, (roles, logins) in present_members(group, now).items()
-    ]
-    if probe_login:
-        users.append(("probe", {probe_login}, "_INBOX", [names.api("STREAM.INFO", "proposal")]))
     importers: dict[str, list[str]] = {}
     members: dict[str, object] = {}
-    for token, logins, inbox, subjects in users:
-        account = f"{home}-{token}"
+    for member, (roles, logins) in present_members(group, now).items():
+        account, subjects = f"{home}-{names.token(member)}", may_publish(names, member, roles)
         imports: list[object] = [{"stream": {"account": home, "subject": names.announcements()}}]
         for subject in subjects:
             exported = subject.replace(names.api_prefix, JETSTREAM_API, 1)
@@ -81,7 +70,7 @@ def accounts(
             imports.append({"service": {"account": home, "subject": exported}, "to": subject})
         permissions = {
             "publish": {"allow": subjects},
-            "subscribe": {"allow": [f"{inbox}.>", names.announcements()]},
+            "subscribe": {"allow": [f"{names.inbox(member)}.>", names.announcements()]},
         }
         members[account] = {
             "users": [{"nkey": login, "permissions": permissions} for login in sorted(logins)],

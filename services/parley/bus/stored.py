@@ -6,7 +6,6 @@ from typing import NamedTuple, Self
 
 import msgspec
 
-from parley import clock
 from parley.bus.link import Frame, parse_headers
 from parley.protocol.errors import CheckFailed
 from parley.protocol.wire.messages import Signed
@@ -32,20 +31,13 @@ class Stored(NamedTuple):
 
     @classmethod
     def fetched(cls, frame: Frame) -> Self | None:
-        """From a direct get, or None for a miss."""
+        """From a direct get or an announcement. None for a miss."""
         headers = parse_headers(frame.head)
-        if "Nats-Sequence" not in headers:
+        if "Nats-Time-Stamp" not in headers:
             return None
         time = parse_time(headers["Nats-Time-Stamp"])
         return cls(
             headers["Nats-Subject"], int(headers["Nats-Sequence"]), time, frame.data, frame.head
-        )
-
-    @classmethod
-    def announced(cls, frame: Frame) -> Self:
-        """It was stored a moment ago. Servers before 2.10 do not say when."""
-        return cls(
-            frame.subject.replace(".stored.", ".", 1), 0, clock.now(), frame.data, frame.head
         )
 
     @property

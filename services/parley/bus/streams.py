@@ -1,7 +1,6 @@
 """Creates a group's streams and consumers. Only the broker's administrator may."""
 
 import asyncio
-from contextlib import suppress
 
 import msgspec
 
@@ -17,9 +16,8 @@ from parley.protocol.errors import InputError
 from parley.protocol.limits import MAX_MESSAGE_BYTES, MAX_PROPOSAL_BYTES, MIB
 from parley.protocol.wire.group import Group
 
-# The oldest whose cluster passes `make chaos`. On 2.9.10, the replicas of a stream come to differ
-# after a kill, and one decision can then get two receipts.
-OLDEST_CLUSTER = (2, 10, 27)
+# Older ones cannot sync each write, let replicas differ, or let an account purge others' streams.
+OLDEST_SERVER = (2, 10, 27)
 
 _LARGEST: dict[Kind, int] = {
     "proposal": MAX_PROPOSAL_BYTES + MIB,
@@ -44,14 +42,17 @@ async def provision(
     await connection.open(persist=False)
     try:
         link = connection.link
+        version = link.connected_server_version
+        require_version((version.major, version.minor, version.patch), f"the broker at {endpoint}")
+        await link.flush()  # the account's own limit follows the login
         if link.max_payload < MAX_MESSAGE_BYTES:
             # Else a proposal could be stored whose receipt never can.
-            raise InputError(f"set max_payload: {MAX_MESSAGE_BYTES} on the broker at {endpoint}")
+            raise InputError(
+                f"set max_payload: {MAX_MESSAGE_BYTES} on the broker at {endpoint} and in its"
+                f" accounts' limits; it is {link.max_payload}"
+            )
         if replicas not in (None, 1) and not link.is_clustered:
             raise InputError(f"the broker at {endpoint} is not in a cluster, so it keeps one copy")
-        if replicas != 1 and link.is_clustered:
-            version = link.connected_server_version
-            require_safe_cluster((version.major, version.minor, version.patch))
         for kind in KINDS:
             # Only proposals are capped, so that a decision that was accepted can always close.
             max_bytes = max_proposal_bytes if kind == "proposal" else None
@@ -62,27 +63,14 @@ async def provision(
         await connection.close()
 
 
-def require_safe_cluster(version: tuple[int, ...]) -> None:
-    if version < OLDEST_CLUSTER:
-        found, needed = (".".join(map(str, numbers)) for numbers in (version, OLDEST_CLUSTER))
-        raise InputError(
-            f"replicas need nats-server {needed} or later; on {found} they can come to differ"
-            " after a crash"
-        )
+def require_version(version: tuple[int, ...], server: str) -> None:
+    if version < OLDEST_SERVER:
+        found, needed = dotted(version), dotted(OLDEST_SERVER)
+        raise InputError(f"{server} is nats-server {found}, and Parley needs {needed} or later")
 
 
-async def imports_work(endpoint: Endpoint, probe_login: str, group: Group) -> bool:
-    """Whether a request from outside the streams' account is answered."""
-    connection = Connection(endpoint, lambda: [probe_login], "_INBOX")
-    await connection.open(persist=False)
-    try:
-        with suppress(TimeoutError):
-            async with asyncio.timeout(1):
-                await api.call(connection, Names(group.id).api("STREAM.INFO", "proposal"))
-                return True
-        return False
-    finally:
-        await connection.close()
+def dotted(version: tuple[int, ...]) -> str:
+    return ".".join(map(str, version))
 
 
 def stream_config(names: Names, kind: Kind) -> dict[str, object]:

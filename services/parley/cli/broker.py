@@ -89,7 +89,7 @@ def command(
 
 @command.command()
 def install() -> None:
-    """Find nats-server, or fetch Debian's package, and print its path."""
+    """Find nats-server 2.10.27 or later, or fetch it, and print its path."""
     terminal.say(str(find_binary().path))
 
 

@@ -40,6 +40,6 @@ async def daemon(
         if metrics:
             from parley.daemon.metrics import serve_metrics
 
-            stack.enter_context(serve_metrics(metrics, lambda: bus.connection if bus else None))
+            stack.enter_context(serve_metrics(metrics, lambda: bus))
         async with open_bus(Endpoint.of(server), membership, persist=True) as bus:
             yield Daemon(role, bus)

@@ -1,5 +1,6 @@
 """A daemon's `/healthz` and Prometheus `/metrics`. Neither shows a name, title or score."""
 
+import asyncio
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -11,7 +12,8 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.exposition import ThreadingWSGIServer
 from prometheus_client.registry import Collector
 
-from parley.bus.connection import Connection
+from parley.bus.bus import Bus
+from parley.daemon import health
 from parley.protocol.errors import InputError
 from parley.runtime import counters
 from parley.runtime.logs import log
@@ -27,15 +29,13 @@ _COUNTERS = {
 
 
 class _Readings(Collector):
-    def __init__(self, connection: Callable[[], Connection | None]) -> None:
-        self._connection = connection
-
-    def is_up(self) -> bool:
-        return (connection := self._connection()) is not None and connection.is_up
+    def __init__(self, bus: Callable[[], Bus | None]) -> None:
+        self._bus = bus
 
     def collect(self) -> Iterable[Metric]:
-        yield GaugeMetricFamily("parley_connected", "1 while logged in to a broker", self.is_up())
-        reconnects = connection.reconnects if (connection := self._connection()) else 0
+        bus = self._bus()
+        is_up, reconnects = (bus.connection.is_up, bus.connection.reconnects) if bus else (False, 0)
+        yield GaugeMetricFamily("parley_connected", "1 while logged in to a broker", is_up)
         yield CounterMetricFamily("parley_reconnects", "Connections regained", reconnects)
         totals = counters.totals.copy()
         for name, (label, meaning) in _COUNTERS.items():
@@ -53,21 +53,32 @@ class _Quiet(WSGIRequestHandler):
         pass
 
 
+def _ailment(bus: Bus | None, loop: asyncio.AbstractEventLoop) -> str | None:
+    """Asked in the daemon's own event loop, so that one that is stuck is not called healthy."""
+    answer = asyncio.run_coroutine_threadsafe(health.ailment(bus), loop)
+    try:
+        return answer.result(health.PATIENCE + 1)
+    except TimeoutError:
+        return "the daemon is too busy to answer"
+
+
 @contextmanager
-def serve_metrics(address: str, connection: Callable[[], Connection | None]) -> Iterator[None]:
+def serve_metrics(address: str, bus: Callable[[], Bus | None]) -> Iterator[None]:
     """`address` is PORT, which listens on loopback, or HOST:PORT."""
-    registry, readings = CollectorRegistry(), _Readings(connection)
-    registry.register(readings)
+    registry, loop = CollectorRegistry(), asyncio.get_running_loop()
+    registry.register(_Readings(bus))
     ProcessCollector(registry=registry)
     metrics = make_wsgi_app(registry)
 
     def route(environ: WSGIEnvironment, respond: StartResponse) -> Iterable[bytes]:
         if environ["PATH_INFO"] == "/metrics":
             return list(metrics(environ, respond))
-        status = "200 OK" if readings.is_up() else "503 Service Unavailable"
-        status = status if environ["PATH_INFO"] == "/healthz" else "404 Not Found"
+        status, cause = "404 Not Found", None
+        if environ["PATH_INFO"] == "/healthz":
+            cause = _ailment(bus(), loop)
+            status = "503 Service Unavailable" if cause else "200 OK"
         respond(status, [("Content-Type", "text/plain")])
-        return [f"{status}\n".encode()]
+        return [f"{cause or status}\n".encode()]
 
     host, _, port = address.rpartition(":")
     try:
