@@ -75,7 +75,7 @@ def grid_schema() -> Schema:
         "type": "object",
         "description": "In place of options: every combination of the values listed for each"
         f" attribute, up to {MAX_OPTIONS:,}.",
-        "additionalProperties": {"type": "array", "minItems": 1, "maxItems": MAX_LIST_VALUES},
+        "additionalProperties": _any_list() | {"minItems": 1},
         "minProperties": 1,
     }
 
@@ -100,7 +100,7 @@ def _red_line() -> Schema:
         "required": ["attr", "op", "value"],
         "additionalProperties": False,
         "allOf": [
-            _value_under(memberships, {"type": "array", "maxItems": MAX_LIST_VALUES}),
+            _value_under(memberships, _any_list()),
             _value_under(orderings, _bound()),
         ],
     }
@@ -137,7 +137,13 @@ def _name(description: str) -> Schema:
 
 
 def _value(description: str) -> Schema:
-    return {"type": ["string", "number", "boolean", "array", "object"], "description": description}
+    types: Json = ["string", "number", "boolean", "array", "object"]
+    return {"type": types, "items": {}, "description": description}
+
+
+def _any_list() -> Schema:
+    # Some MCP hosts refuse every tool if one array has no `items`, even though `{}` says nothing.
+    return {"type": "array", "items": {}, "maxItems": MAX_LIST_VALUES}
 
 
 def _bound() -> Schema:

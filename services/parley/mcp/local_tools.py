@@ -21,12 +21,13 @@ _WHAT_IT_PROVES = (
 )
 
 
-class Decided(Struct, omit_defaults=True):
+class Decided(Struct, omit_defaults=True, kw_only=True):
+    # Hosts cut long results, so what can be long comes last.
     status: Literal["agreed", "deadlock"]
-    decision: dict[str, Any] | None
-    transcript: dict[str, Any]
     transcript_sha256: str
     warnings: list[str] = []
+    decision: dict[str, Any] | None
+    transcript: dict[str, Any]
 
 
 class RedLines(Struct):

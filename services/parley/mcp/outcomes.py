@@ -30,14 +30,16 @@ _ADVICE = {
 }
 
 
-class Outcome(Struct, omit_defaults=True):
+class Outcome(Struct, omit_defaults=True, kw_only=True):
+    # Hosts cut long results, so what can be long comes last.
     id: str
     status: Literal[Status, "open", "unconfirmed"]
     confirmed: bool
-    decision: dict[str, Any] | None
-    missing: list[str]
     transcript_sha256: str | None
     advice: str
+    warnings: list[str] = []
+    decision: dict[str, Any] | None
+    missing: list[str]
     title: str | None = None
     topic: str | None = None
     proposer: str | None = None
@@ -46,7 +48,6 @@ class Outcome(Struct, omit_defaults=True):
     reason: str | None = None
     transcript: dict[str, Any] | None = None
     receipt: dict[str, Any] | None = None
-    warnings: list[str] = []
 
 
 class Examined(Struct, omit_defaults=True):
