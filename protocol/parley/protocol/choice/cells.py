@@ -44,6 +44,7 @@ _DATE = r"\d{4}-\d\d-\d\d"
 _TIME = r"(?:[01]\d|2[0-3]):\d\d(?::\d\d(?:[.,]\d+)?)?(?:z|[+-]\d\d(?::?[0-5]\d)?)?"
 _SLOT = r"\d\d:\d\d-\d\d:\d\d"  # "09:00-11:00" is two hours, not nine o'clock in Samoa
 _MOMENT = re.compile(rf"({_DATE})|(?:({_DATE})t|(?:({_DATE}) )?(?!{_SLOT}))({_TIME})", re.ASCII)
+_WESTERN_TIME = re.compile(rf"((?:{_DATE} )?(\d\d:\d\d))-((?:0\d|1[0-2]):[03]0)", re.ASCII)
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
@@ -86,6 +87,21 @@ def _read_moment(text: str) -> Moment | None:
     else:
         kind += " with an offset"
     return Moment(kind, (moment - _EPOCH) // timedelta(microseconds=1))
+
+
+def as_ordered(cell: Cell) -> Cell:
+    """Where a cell is put in order, "09:00-05:00" is nine o'clock in New York.
+
+    It stays text for equality, or the shifts "22:00-06:00" and "23:00-05:00" would be the same.
+    One that runs forwards, as "09:00-11:00" does, is a slot here too.
+    """
+    if isinstance(cell, str) and (match := _WESTERN_TIME.fullmatch(cell)) and match[3] <= match[2]:
+        return _read_moment(f"{match[1]}:00-{match[3]}") or cell
+    return cell
+
+
+def is_slot(cell: Cell) -> bool:
+    return isinstance(cell, str) and bool(re.fullmatch(f"(?:{_DATE} )?{_SLOT}", cell))
 
 
 def kind_of(cell: Cell) -> str:
@@ -136,6 +152,7 @@ class Column:
             if kind == NUMBER and set(map(type, self.cells)) <= _NUMBER_TYPES:
                 found = cast("list[int | float | None]", self.cells)
             else:
-                found = [position(cell) if kind_of(cell) == kind else None for cell in self.cells]
+                cells = map(as_ordered, self.cells)
+                found = [position(cell) if kind_of(cell) == kind else None for cell in cells]
             self._positions[kind] = found
         return self._positions[kind]

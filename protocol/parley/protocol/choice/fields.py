@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from parley.protocol.choice.cells import Cell, kind_of, position
+from parley.protocol.choice.cells import Cell, as_ordered, is_slot, kind_of, position
 from parley.protocol.choice.values import clean_json, clean_text, fold, show, suggestion
 from parley.protocol.errors import SheetError
 from parley.protocol.limits import MAX_NAME_LENGTH, require_within
@@ -46,6 +46,12 @@ def read_number(value: object, place: str) -> int | float:
 
 def read_bound(cell: Cell, written: object, place: str) -> tuple[str, int | float]:
     """The kind and position of a value that cells will be ordered against."""
+    cell = as_ordered(cell)
+    if is_slot(cell):
+        raise SheetError(
+            f"{place}: {show(written)} reads as a span of time, which has no order; give one"
+            " time, and if it has an offset add the seconds, as in 07:00:00-08:00"
+        )
     at = position(cell)
     if at is None:
         raise SheetError(
