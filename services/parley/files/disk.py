@@ -1,5 +1,6 @@
 """Whole-file reads and writes, with errors that name the file."""
 
+import errno
 import os
 import sys
 from collections.abc import Iterable
@@ -52,12 +53,46 @@ def write_bytes(
             ) as file:
                 file.writelines(chunks)
                 file.flush()
-                os.fsync(file.fileno())
+                _sync(file.fileno())
             (os.replace if replace else os.link)(draft, target)
         finally:
             draft.unlink(missing_ok=True)
+        _sync_folder(target.parent)
     except OSError as error:
         raise InputError(f"cannot write {os.fspath(path)}: {error.strerror}") from None
+
+
+def make_folder(folder: Path) -> None:
+    """Create a private folder, and any above it, so that they outlast a power cut."""
+    new = [path for path in (folder, *folder.parents) if not path.exists()]
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    for path in new:
+        _sync_folder(path.parent)
+
+
+def _sync(descriptor: int) -> None:
+    if sys.platform == "darwin":  # there, `fsync` leaves the data in the drive's cache
+        import fcntl
+
+        with suppress(OSError):  # network shares have only `fsync`
+            fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
+            return
+    os.fsync(descriptor)
+
+
+def _sync_folder(folder: Path) -> None:
+    """A new file's name is on disk only once its folder is."""
+    try:
+        descriptor = os.open(folder, os.O_RDONLY)
+    except PermissionError:  # Windows, or a folder that may be written but not listed
+        return
+    try:
+        _sync(descriptor)
+    except OSError as error:
+        if error.errno not in (errno.EINVAL, errno.ENOTSUP):  # some file systems sync no folders
+            raise
+    finally:
+        os.close(descriptor)
 
 
 def require_writable(path: StrPath, inputs: Iterable[StrPath | None]) -> None:

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
+from parley.files.disk import make_folder
 from parley.protocol.errors import InputError, ParleyError
 
 
@@ -25,7 +26,7 @@ def open_database(folder: Path, format: Format, group_id: str, member: str) -> s
     """Open or create one member's database, in autocommit mode. See `transaction`."""
     path = folder / format.file_name
     try:
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        make_folder(folder)
         path.touch(mode=0o600)
         database = _connect(path)
         database.execute("PRAGMA journal_mode = WAL")
@@ -104,6 +105,7 @@ class GroupCommit:
 def _connect(path: Path) -> sqlite3.Connection:
     database = sqlite3.connect(path, isolation_level=None, timeout=30)
     database.execute("PRAGMA synchronous = FULL")
+    database.execute("PRAGMA fullfsync = ON")  # or macOS leaves a commit in the drive's cache
     return database
 
 
