@@ -1,6 +1,5 @@
 """The `parley` command. Each subcommand's module is imported only when it runs."""
 
-import os
 import sys
 from importlib import import_module
 
@@ -70,7 +69,9 @@ class _Commands(click.Group):
         except KeyboardInterrupt:
             ctx.exit(exits.INTERRUPTED)
         except BrokenPipeError:
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            from parley.cli.terminal import discard
+
+            discard(sys.stdout)
             ctx.exit(exits.FAILED)
 
 

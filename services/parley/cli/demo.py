@@ -56,14 +56,15 @@ def command(
     if views is None:
         raise SystemExit(exits.INTERRUPTED)
     audited = views[trial.names("auditor")[0]]
+    if report:
+        from parley.report import render_receipt
+
+        write_bytes(report, render_receipt(trial.group, save(audited)).encode())
     if as_json:
         terminal.print_json_chunks(Standing.of(audited).json_chunks())
     else:
         _print_views(trial, views)
     if report:
-        from parley.report import render_receipt
-
-        write_bytes(report, render_receipt(trial.group, save(audited)).encode())
         click.echo(terminal.printable(f"Wrote {report}."), err=True)
     raise SystemExit(exits.for_status(audited.status))
 

@@ -66,12 +66,16 @@ async def _show(client: Client, standing: Standing, as_json: bool) -> None:
         rounds.insert(0, await _summary(client, after))
     progress = await client.progress(standing)
     if as_json:
-        more = {"answered": progress.answered, "earlier_rounds": rounds[:-1]}
+        more: dict[str, object] = {"answered": progress.answered, "earlier_rounds": rounds[:-1]}
+        if standing.status == "open" and standing.proposal:
+            more |= standing.proposal.options.to_document()
         terminal.print_json_chunks(standing.json_chunks(**more))
         return
     print_standing(standing)
     if standing.status == "open" and standing.proposal:
         terminal.say(f"{describe_progress(progress)}. Deadline: {rounds[-1]['deadline']}")
+        terminal.say()
+        terminal.print_options(standing.proposal.options)
     if len(rounds) > 1:
         terminal.say()
         terminal.say("Rounds, the first at the top", bold=True)

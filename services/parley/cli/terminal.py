@@ -1,12 +1,14 @@
 """What a person reads. Users' text passes through `printable`, so it can never drive a terminal."""
 
 import json
+import os
 import re
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from heapq import nlargest
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import TYPE_CHECKING, TextIO
 
 import click
 import msgspec
@@ -62,11 +64,25 @@ def text(words: str, style: str = "") -> "Text":
 
 
 def say(words: str = "", color: str | None = None, *, bold: bool = False) -> None:
-    click.secho(printable(words), fg=color, bold=bold or None)
+    _print_line(click.style(printable(words), fg=color, bold=bold or None))
 
 
 def warn(message: str) -> None:
-    click.echo(f"{click.style('warning:', fg='yellow')} {printable(message)}", err=True)
+    _print_line(f"{click.style('warning:', fg='yellow')} {printable(message)}", sys.stderr)
+
+
+def _print_line(line: str, stream: TextIO | None = None) -> None:
+    """A reader that has left, as `head` does, must not stop a command from saving or sending."""
+    try:
+        click.echo(line, stream)
+    except BrokenPipeError:
+        discard(stream or sys.stdout)
+
+
+def discard(stream: TextIO) -> None:
+    """Send all further output nowhere, including what Python flushes on exit."""
+    with Path(os.devnull).open("wb") as nowhere:
+        os.dup2(nowhere.fileno(), stream.fileno())
 
 
 def print_json(document: object) -> None:
@@ -89,7 +105,7 @@ def print_checks(checks: Iterable[Check]) -> None:
         mark, color = _MARKS[check.state]
         blame = f" (at fault: {check.culprit})" if check.culprit else ""
         line = printable(f"{check.name}: {check.detail}{blame}")
-        click.echo(f"{click.style(mark, fg=color)} {line}")
+        _print_line(f"{click.style(mark, fg=color)} {line}")
 
 
 def print_table(
@@ -103,7 +119,8 @@ def print_table(
             cell + " " * (wide - _width(cell)) for cell, wide in zip(row, widths, strict=True)
         )
         color = "green" if index == highlight else None
-        click.secho(f"  {'  '.join(padded)}".rstrip(), fg=color, bold=index < 0 or None)
+        line = f"  {'  '.join(padded)}".rstrip()
+        _print_line(click.style(line, fg=color, bold=index < 0 or None))
 
 
 def _width(cell: str) -> int:

@@ -13,7 +13,7 @@ from parley.client.events.delivery import deliver
 from parley.client.events.watcher import Watcher
 from parley.runtime.logs import log
 from parley.runtime.programs import Program
-from parley.runtime.tasks import run, run_until_signalled
+from parley.runtime.tasks import run_until_signalled
 
 
 @click.command("watch")
@@ -83,7 +83,9 @@ def command(
                     code = exits.FAILED
         return code
 
-    raise SystemExit(run(watch()) if once else run_until_signalled(watch()))
+    if (code := run_until_signalled(watch())) is None:
+        code = exits.INTERRUPTED if once else exits.OK
+    raise SystemExit(code)
 
 
 def _tend_set_aside(data: Path, retry: bool) -> None:

@@ -34,7 +34,8 @@ async def stop_child(process: asyncio.subprocess.Process) -> None:
     try:
         with suppress(ProcessLookupError, TimeoutError):
             process.terminate()
-            await asyncio.wait_for(process.wait(), _STOP_TIMEOUT)
+            async with asyncio.timeout(_STOP_TIMEOUT):
+                await process.wait()
     finally:
         if process.returncode is None:
             with suppress(ProcessLookupError):

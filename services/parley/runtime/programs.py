@@ -27,7 +27,9 @@ class Program:
         except OSError as error:
             return f"it did not start: {error.strerror}"
         try:
-            await asyncio.wait_for(process.communicate(line + b"\n"), timeout)
+            # Python 3.11's `wait_for` drops a cancellation that comes as the program ends.
+            async with asyncio.timeout(timeout):
+                await process.communicate(line + b"\n")
         except TimeoutError:
             return f"it did not finish in {timeout:g} s"
         finally:

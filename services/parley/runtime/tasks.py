@@ -55,17 +55,20 @@ def run_until_signalled(main: Coroutine[object, object, Result]) -> Result | Non
     """SIGTERM or Ctrl-C cancels `main`, which is how a daemon is asked to drain, and gives None."""
 
     async def guarded() -> Result | None:
-        task = asyncio.create_task(main)
+        task, signalled = asyncio.create_task(main), False
+
+        def cancel_once() -> None:
+            # `task.cancelling()` would not do: it also counts a timeout that is just expiring.
+            nonlocal signalled
+            if not signalled:
+                signalled = True
+                task.cancel()
+
         for number in (signal.SIGTERM, signal.SIGINT):
             with suppress(NotImplementedError):
-                asyncio.get_running_loop().add_signal_handler(number, _cancel_once, task)
+                asyncio.get_running_loop().add_signal_handler(number, cancel_once)
         with suppress(asyncio.CancelledError):
             return await task
         return None
 
     return run(guarded())
-
-
-def _cancel_once(task: asyncio.Task[Result]) -> None:
-    if not task.cancelling():
-        task.cancel()
