@@ -6,6 +6,7 @@ import click
 
 from parley.cli import exits, shared, terminal
 from parley.cli.outcomes import live_progress, print_standing, save_receipt
+from parley.cli.readers import dry_readers_line, readers_line, tell
 from parley.client import Endpoint, Standing, Unconfirmed, connect
 from parley.files import load_options
 from parley.files.disk import require_writable
@@ -16,7 +17,7 @@ from parley.runtime.tasks import run
 @click.command("propose")
 @click.argument("file")
 @click.option("--title", help="In place of the file's own title.")
-@click.option("--topic", help="The label by which owners pick a sheet.")
+@click.option("--topic", help="Decides which owners are asked, and with which sheet.")
 @click.option(
     "--timeout",
     type=shared.Duration(),
@@ -25,7 +26,11 @@ from parley.runtime.tasks import run
     help="How long the owners have, such as 90s, 5m or 2d.",
 )
 @click.option("--id", "retry_key", metavar="KEY", help="Repeating a KEY repeats no decision.")
-@click.option("--after", metavar="ID", help="The deadlock, timeout or decline that this follows.")
+@click.option(
+    "--after",
+    metavar="ID",
+    help="The deadlock, timeout or decline that this follows. Its topic is kept.",
+)
 @click.option("--no-wait", is_flag=True, help="Print the id once the proposal is stored.")
 @click.option("--dry-run", is_flag=True, help="Show the options as they were read; send nothing.")
 @click.option("--out", type=shared.FILE, metavar="RECEIPT", help="Save the receipt.")
@@ -59,7 +64,7 @@ def command(
     own_title, options = load_options(file)
     title = own_title if title is None else title
     if dry_run:
-        _preview(title, options, as_json)
+        _preview(title, options, dry_readers_line(endpoint, group, key, topic, after), as_json)
         return
     if key is None:
         raise click.UsageError("Missing option '--key' (or PARLEY_KEY).")
@@ -72,6 +77,7 @@ def command(
 
     async def propose() -> Standing:
         async with connect(endpoint, group=group, key=key) as client:
+            tell(await readers_line(client, topic, after))
             question = {"id": retry_key, "topic": topic, "after": after}
             if no_wait:
                 id = await client.propose(title, options, timeout, **question)
@@ -94,12 +100,14 @@ def command(
     raise SystemExit(exits.OK if no_wait else exits.for_status(standing.status, standing.confirmed))
 
 
-def _preview(title: str, options: Options, as_json: bool) -> None:
+def _preview(title: str, options: Options, readers: str, as_json: bool) -> None:
     if as_json:
+        tell(readers)
         terminal.print_json({"title": title, **options.to_document()})
     else:
         terminal.say(title, bold=True)
         terminal.print_options(options)
+        terminal.say(readers)
         terminal.say("Nothing was signed or sent.")
 
 

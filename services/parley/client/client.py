@@ -29,6 +29,7 @@ from parley.protocol.wire.proposals import (
     seal_proposal,
 )
 from parley.protocol.wire.times import to_millis
+from parley.protocol.wire.topics import NO_TOPIC, kept_topic
 from parley.runtime.tasks import is_set_within
 
 _FIRST_POLL = 0.25
@@ -70,7 +71,9 @@ class Client:
         when the coordinator or an auditor is silent for `patience` seconds too long.
         """
         await self._listen()
-        question = Question(title, Options.parse(options), topic, after)
+        question = Question(
+            title, Options.parse(options), await self.topic_of_round(topic, after), after
+        )
         async with self._proposed(question, timeout, id) as trail:
             standing = await self._until_confirmed(trail, patience, on_progress)
         assert standing.finding is not None
@@ -87,7 +90,9 @@ class Client:
         after: str | None = None,
     ) -> str:
         """Return the decision's id as soon as the broker has stored the proposal."""
-        question = Question(title, Options.parse(options), topic, after)
+        question = Question(
+            title, Options.parse(options), await self.topic_of_round(topic, after), after
+        )
         async with self._proposed(question, timeout, id) as trail:
             return trail.id
 
@@ -129,6 +134,24 @@ class Client:
             ids += [stored.id for stored in await self.bus.read_from("proposal", seq, 1)]
         return ids
 
+    async def topic_of_round(self, topic: str | None, after: str | None) -> str | None:
+        """The topic that is named, or else that of the round `after`, which must have stopped."""
+        if after is None:
+            return topic
+        earlier = await self.look_up(after)
+        if (status := earlier.status) not in _FOLLOWED_BY_A_ROUND:
+            raise InputError(
+                f"a second round follows a deadlock, timeout or decline, but {after} is {status}"
+            )
+        if topic is not None:
+            return topic
+        if (asked := earlier.proposal) is None:
+            raise InputError(
+                f"you cannot read {after}, so its topic is not known; name a topic, or"
+                f" {NO_TOPIC!r} for none"
+            )
+        return kept_topic(asked.body.topic, asked.roster, self.membership.seat().roster)
+
     async def progress(self, standing: Standing) -> Progress:
         owners = standing.proposal.owners if standing.proposal else ()
         if standing.finding:
@@ -142,8 +165,6 @@ class Client:
     ) -> AsyncIterator[Trail]:
         seat = self.membership.seat()
         label = os.urandom(32) if retry_key is None else retry_label(seat.keys, retry_key)
-        if question.after is not None:
-            await self._require_stopped(question.after)
         proposal = make_proposal(seat, question, label, self.membership.now(), timeout, os.urandom)
         earlier = await self._asked_with_other_key(retry_key) if retry_key else None
         trail = Trail(self.bus, self.membership, earlier.id if earlier else proposal.id, proposal)
@@ -176,13 +197,6 @@ class Client:
                 if stored := await self.bus.read("proposal", id):
                     return stored
         return None
-
-    async def _require_stopped(self, id: str) -> None:
-        status = (await self.look_up(id)).status
-        if status not in _FOLLOWED_BY_A_ROUND:
-            raise InputError(
-                f"a second round follows a deadlock, timeout or decline, but {id} is {status}"
-            )
 
     async def _until_confirmed(
         self, trail: Trail, patience: float, on_progress: OnProgress | None

@@ -25,7 +25,7 @@ from parley.files.membership import Membership
 from parley.protocol.errors import CheckFailed
 from parley.protocol.wire.attestations import make_audit_record
 from parley.protocol.wire.messages import Outcome
-from parley.protocol.wire.proposals import AuthenticProposal, InvalidProposal, open_proposal
+from parley.protocol.wire.proposals import AuthenticProposal, InvalidProposal, admit, open_proposal
 from parley.protocol.wire.receipts import (
     AuthenticReceipt,
     make_receipt,
@@ -108,7 +108,7 @@ class Worker:
     def _recall(self, stored: Stored) -> _Decision | InvalidProposal:
         if decision := self._open.get(stored.id):
             return decision
-        proposal = open_proposal(self._seat(), stored.id, stored.data, stored.time)
+        proposal = admit(open_proposal(self._seat(), stored.id, stored.data, stored.time))
         if isinstance(proposal, InvalidProposal):
             return proposal
         owners = {self._bus.names.token(owner): owner for owner in proposal.owners}

@@ -18,6 +18,7 @@ from parley.protocol.wire.messages import BallotParcel
 from parley.protocol.wire.proposals import (
     InvalidProposal,
     VerifiedProposal,
+    admit,
     open_proposal,
     verify_proposal,
 )
@@ -62,7 +63,7 @@ class Desk:
     async def waiting(self, id: str) -> VerifiedProposal:
         """The proposal, if it can still be answered as far as anyone can tell."""
         self._require_waiting(id)
-        proposal, name = await self.proposal(id), self.membership.seat().name
+        proposal, name = _valid(admit(await self.proposal(id))), self.membership.seat().name
         if name not in proposal.owners:
             raise InputError(f"{name} is not one of the owners of decision {id}")
         with suppress(Unreachable):

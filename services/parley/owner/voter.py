@@ -17,15 +17,16 @@ from parley.owner.records import Entry, Records, State
 from parley.owner.scoring import Scorer
 from parley.owner.sending import send_ballot
 from parley.owner.shelf import Shelf, require_own
+from parley.protocol.choice.values import fold
 from parley.protocol.choice.verdicts import mask
 from parley.protocol.errors import InputError, SheetError
 from parley.protocol.wire.ballots import make_ballot, make_decline
-from parley.protocol.wire.group import name_key
 from parley.protocol.wire.messages import BallotParcel
 from parley.protocol.wire.proposals import (
     AuthenticProposal,
     InvalidProposal,
     VerifiedProposal,
+    admit,
     open_proposal,
     verify_proposal,
 )
@@ -93,7 +94,7 @@ class Voter:
         if entry.state == "waiting" and (signed := records.proposal(id)):
             proposal = verify_proposal(seat.group, id, signed, entry.asked)
             consider = self._consult_sheet if records.is_charged(id) else self._consider
-            answer = await consider(proposal)
+            answer = await consider(admit(proposal))
             if answer.budget is not None:
                 await records.charge(id, answer.budget)
             if answer.ballot and await records.answer(id, answer.ballot, answer.why):
@@ -109,12 +110,14 @@ class Voter:
             return await self._consult_sheet(proposal)
         if proposal.body.deadline + CLOCK_ALLOWANCE < self._now():
             return Answer("missed", "the daemon was away")
+        if isinstance(refused := admit(proposal), InvalidProposal):
+            return await self._consult_sheet(refused)
         topic, proposer = proposal.body.topic, proposal.proposer
         try:
             budget, proposers, per_hour = (await self._policy()).for_topic(topic)
         except InputError as error:
             return Answer("waiting", f"broken policy: {error}")
-        if proposers is not None and name_key(proposer) not in map(name_key, proposers):
+        if proposers is not None and fold(proposer) not in map(fold, proposers):
             self._remind("not_allowed", proposer, proposal)
             return self._decline(proposal, "this proposer may not ask")
         if not self._budgets.spend(budget, per_hour, self._now()):

@@ -1,0 +1,57 @@
+"""Tells a proposer who will read its options."""
+
+from pathlib import Path
+
+import click
+
+from parley import clock
+from parley.bus.errors import Unreachable
+from parley.cli.terminal import printable
+from parley.client import Client, Endpoint, connect
+from parley.files.membership import Membership, load_group
+from parley.protocol.wire.group import Roster
+from parley.protocol.wire.topics import option_readers
+from parley.runtime.tasks import run
+
+_LEAD = "Who can read the options"
+
+
+def tell(line: str) -> None:
+    """On stderr, since stdout may be a script's input."""
+    click.echo(printable(line), err=True)
+
+
+async def readers_line(client: Client, topic: str | None, after: str | None) -> str:
+    topic = await client.topic_of_round(topic, after)
+    seat = client.membership.seat()
+    seat.require("proposer")
+    return _line(seat.roster, topic, seat.name)
+
+
+def dry_readers_line(
+    endpoint: Endpoint, group: Path, key: Path | None, topic: str | None, after: str | None
+) -> str:
+    """A dry run needs no group file, key or broker, so it says as much as it can tell."""
+    if not group.exists():
+        return f"{_LEAD}: not known without the group file {group}."
+    if topic is not None or after is None:
+        if key is None:
+            return _line(load_group(group).at(clock.now()), topic, None)
+        seat = Membership(group, key).seat()
+        return _line(seat.roster, topic, seat.name)
+    if key is None:
+        return f"{_LEAD}: not known without --key, which reads the earlier round's topic."
+
+    async def ask(key: Path) -> str:
+        async with connect(endpoint, group=group, key=key) as client:
+            return await readers_line(client, topic, after)
+
+    try:
+        return run(ask(key))
+    except Unreachable as error:
+        return f"{_LEAD}: not known without the earlier round's topic; {error}."
+
+
+def _line(roster: Roster, topic: str | None, proposer: str | None) -> str:
+    names = ", ".join(["you", *option_readers(roster, topic, proposer)])
+    return f"{_LEAD}{f' on the topic {topic}' if topic else ''}: {names}."
