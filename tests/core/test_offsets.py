@@ -32,8 +32,6 @@ def test_a_range_takes_negative_offsets():
 def test_spans_stay_text():
     shifts = ["23:00-05:00", "22:00-06:00"]
     assert chosen(shifts, hard=red_line("==", shifts[1])) == shifts[1]
-        chosen(["23:00-05:00", "22:00-06:00"], hard=red_line("==", "22:00-06:00")) == "22:00-06:00"
-    )
     assert chosen(["09:00-11:00"], hard=red_line(">=", "12:00Z")) is None
 
 
