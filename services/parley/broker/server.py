@@ -18,7 +18,7 @@ from parley.broker.disk import obstacle_to_start, shortage
 from parley.bus.endpoint import Endpoint, Server
 from parley.bus.errors import Full, Refused, Unreachable
 from parley.bus.streams import dotted, provision
-from parley.files.disk import write_bytes
+from parley.files.disk import make_folder, write_bytes
 from parley.files.membership import file_version, load_group, load_secret, save_secret
 from parley.protocol.errors import InputError, ParleyError
 from parley.protocol.wire.keys import SEED_BYTES, Keys, Secret
@@ -118,7 +118,7 @@ class Broker:
     def _own_data_folder(self) -> Iterator[int]:
         """Two servers on one store would corrupt it. Ours shares the lock, as it may outlive us."""
         try:
-            self._data.mkdir(mode=0o700, parents=True, exist_ok=True)
+            make_folder(self._data)
             lock = (self._data / "lock").open("w")
         except OSError as error:
             raise InputError(f"cannot use {self._data}: {error.strerror}") from None

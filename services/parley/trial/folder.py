@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from parley import clock
-from parley.files.disk import write_bytes
+from parley.files.disk import make_folder, write_bytes
 from parley.files.membership import save_group, save_secret
 from parley.protocol.choice.rules import Rule
 from parley.protocol.choice.spec import Spec, sheet_document
@@ -67,7 +67,7 @@ def write_trial(
             raise InputError(f"{folder / name} exists already; choose a new folder")
     try:
         for name in ("keys", "sheets"):
-            (folder / name).mkdir(mode=0o700, parents=True)
+            make_folder(folder / name)
     except OSError as error:
         raise InputError(f"cannot create {folder}: {error.strerror}") from None
     for member, secret in secrets.items():
