@@ -18,7 +18,7 @@ from parley.owner.shelf import Shelf
 from parley.protocol.choice.explain import Explanation
 from parley.protocol.choice.sheets import Sheet
 from parley.protocol.choice.verdicts import mask, pack
-from parley.protocol.errors import InputError
+from parley.protocol.errors import InputError, ParleyError
 from parley.protocol.wire.proposals import VerifiedProposal
 from parley.runtime.tasks import run
 
@@ -28,18 +28,26 @@ _FILES = ("creds", "tls_ca", "tls_cert", "tls_key")
 @contextmanager
 def open_desk(data: Path) -> Iterator[Desk]:
     with closing(Records.open(data)) as records:
-        remembered = records.settings()
-        flags, variables = _given(ParameterSource.COMMANDLINE), _given(ParameterSource.ENVIRONMENT)
-        settings = remembered | variables | flags
-        endpoint = Endpoint(settings["server"], **{name: settings.get(name) for name in _FILES})
-        membership = Membership(settings["group"], settings["key"])
-        if not records.belong_to(membership.seat()):
-            # The shell may be set up for another of this person's keys.
-            settings = remembered | flags
-            membership = Membership(settings["group"], settings["key"])
-        if not records.belong_to(membership.seat()):
-            raise InputError(f"{data} belongs to another member or group than {settings['key']}")
-        yield Desk(records, membership, endpoint)
+        yield Desk(records, *daemon_settings(records, data))
+
+
+def daemon_settings(records: Records, data: Path) -> tuple[Membership, Endpoint]:
+    remembered = records.settings()
+    flags, variables = _given(ParameterSource.COMMANDLINE), _given(ParameterSource.ENVIRONMENT)
+    if variables.keys() & {"group", "key"} and not _fit(records, remembered | flags | variables):
+        variables = {}  # the shell is set up for another member or group, its broker included
+    settings = remembered | variables | flags
+    membership = Membership(settings["group"], settings["key"])
+    if not records.belong_to(membership.seat()):
+        raise InputError(f"{data} belongs to another member or group than {settings['key']}")
+    return membership, Endpoint(settings["server"], **{name: settings.get(name) for name in _FILES})
+
+
+def _fit(records: Records, settings: dict[str, str]) -> bool:
+    try:
+        return records.belong_to(Membership(settings["group"], settings["key"]).seat())
+    except ParleyError:
+        return False
 
 
 def _given(source: ParameterSource) -> dict[str, str]:

@@ -7,25 +7,39 @@ import click
 
 from parley import clock
 from parley.cli import shared, terminal
+from parley.cli.desk import daemon_settings
 from parley.cli.times import time_left
+from parley.owner.inbox import held_inbox, whole_inbox
 from parley.owner.records import Records
+from parley.protocol.errors import ParleyError
+from parley.runtime.tasks import run
 
 
 @click.command("inbox")
 @shared.data_option
 @shared.json_option
-def command(data: Path, as_json: bool) -> None:
-    """List the decisions that wait for you, the most urgent first."""
+@shared.group_option
+@shared.optional_key_option
+@shared.connection_options
+def command(data: Path, as_json: bool, **_: object) -> None:
+    """List the open decisions that you have not answered, the most urgent first.
+
+    The group, key and server are the daemon's unless you give others.
+    """
     with closing(Records.open(data)) as records:
-        now = clock.now()
-        held = [entry for entry in records.held() if entry.deadline >= now]
-    waiting = [entry for entry in held if entry.state == "waiting"]
-    if unsent := len(held) - len(waiting):
+        try:
+            inbox, complete = run(whole_inbox(records, *daemon_settings(records, data))), True
+        except ParleyError as error:
+            terminal.warn(f"cannot ask the broker, so open decisions may be missing here: {error}")
+            inbox, complete = held_inbox(records, clock.now()), False
+    waiting, unsent, now = inbox
+    if unsent:
         terminal.warn(f"ballots saved but not sent yet: {unsent}; the daemon sends them")
     if as_json:
-        terminal.print_json({"decisions": [entry.summary() for entry in waiting]})
+        decisions = [entry.summary() for entry in waiting]
+        terminal.print_json({"decisions": decisions, "complete": complete})
     elif not waiting:
-        terminal.say("Nothing waits for you.")
+        terminal.say("Nothing waits for you." if complete else f"{data} holds none that waits.")
     else:
         rows = [
             [

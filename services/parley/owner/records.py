@@ -37,7 +37,8 @@ CREATE TABLE decisions (
 CREATE INDEX held ON decisions (deadline) WHERE proposal IS NOT NULL;
 CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT)
 """
-_FORMAT = Format("owner.db", 0x50_4C_4F_57, [_SCHEMA])
+_TRAILS = "CREATE TABLE trails (key TEXT PRIMARY KEY, trail BLOB NOT NULL) WITHOUT ROWID"
+_FORMAT = Format("owner.db", 0x50_4C_4F_57, [_SCHEMA, _TRAILS])
 
 
 class Entry(NamedTuple):
@@ -178,6 +179,14 @@ class Records:
             if budget is not None:
                 spent.append((budget, seen))
         return spent[::-1]
+
+    def trail(self, key: str) -> bytes | None:
+        row = self._database.execute("SELECT trail FROM trails WHERE key = ?", (key,)).fetchone()
+        return row[0] if row else None
+
+    def keep_trail(self, key: str, trail: bytes) -> None:
+        """It joins the commit of the ballot that is written next, which reports any failure."""
+        self._write("REPLACE INTO trails VALUES (?, ?)", (key, trail)).cancel()
 
     def changes_by_others(self) -> int:
         """Differs after another process, such as `parley answer`, has written."""

@@ -1,0 +1,43 @@
+"""Finds the proposals that have no receipt, without reading the group's closed decisions."""
+
+import asyncio
+
+import msgspec
+
+from parley.bus import api
+from parley.bus.bus import Bus
+from parley.bus.names import Kind, is_id
+
+_NEWEST = 8
+
+
+async def open_ids(bus: Bus) -> set[str]:
+    """The streams' sizes say how many are open. Mostly that is none, or a few of the newest."""
+    # Receipts first: a decision that opens or closes meanwhile can then only raise the count.
+    receipts, proposals = await bus.bounds("receipt"), await bus.bounds("proposal")
+    if not (count := proposals.messages - receipts.messages):
+        return set()
+    if 0 < count <= _NEWEST:
+        first = max(proposals.first, proposals.last - _NEWEST + 1)
+        newest = await bus.read_from("proposal", first, proposals.last - first + 1)
+        ids = [stored.id for stored in newest if is_id(stored.id)]
+        closed = await asyncio.gather(*(bus.read("receipt", id) for id in ids))
+        found = {id for id, receipt in zip(ids, closed, strict=True) if receipt is None}
+        if len(found) == count:
+            return found
+    return set(filter(is_id, await _ids(bus, "proposal") - await _ids(bus, "receipt")))
+
+
+async def _ids(bus: Bus, kind: Kind) -> set[str]:
+    """From the stream's list of subjects, which comes in pages of up to 100,000."""
+    subject, offset = bus.names.api("STREAM.INFO", kind), 0
+    ids: set[str] = set()
+    while True:
+        query = msgspec.json.encode({"subjects_filter": bus.names.slots(kind), "offset": offset})
+        state = (await api.call(bus.connection, subject, query)).state
+        if state is None or not state.subjects:
+            return ids
+        ids.update(slot.rpartition(".")[2] for slot in state.subjects)
+        offset += len(state.subjects)
+        if offset >= state.messages:
+            return ids
