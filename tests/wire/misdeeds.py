@@ -254,13 +254,13 @@ def audit_record_signed_by_a_stranger(scene):
 # The auditor's word is given, and it is part of the evidence.
 
 
-@caught("second_outcome", by=(OBSERVER,))
+@caught("second_outcome", by=(OBSERVER,), culprit=None)
 def audit_record_that_differs_from_the_receipt(scene):
     scene.propose().vote().sign_receipt().send_receipt().confirm()
     scene.sign_receipt(agreed(DINER)).send_record()
 
 
-@caught("second_outcome", by=("proposer", "Ana", OBSERVER))
+@caught("second_outcome", by=("proposer", "Ana", OBSERVER), culprit=None)
 def another_outcome_shown_to_the_auditor(scene):
     scene.propose().vote().sign_receipt().confirm().close(agreed(DINER))
 

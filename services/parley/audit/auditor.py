@@ -10,6 +10,7 @@ from parley.audit.mirror import keep_copy
 from parley.bus.bus import SECOND_LOOK, Bus
 from parley.bus.consumer import waits_for_key
 from parley.bus.endpoint import Servers
+from parley.bus.errors import Unreachable
 from parley.bus.stored import Stored
 from parley.daemon.lifecycle import daemon
 from parley.files.disk import StrPath
@@ -53,10 +54,13 @@ class Auditor:
                 receipt, openings = open_receipt(self._seat(), stored.id, stored.data, stored.time)
             except NotARecipient:
                 return  # proposed before this auditor joined
+            reconnects = self._bus.connection.reconnects
             fault = await self._find_fault(stored, receipt, openings)
             if fault and fault.code in _FROM_AN_EMPTY_SLOT:
                 await asyncio.sleep(_BEFORE_REFUTING)
                 fault = await self._find_fault(stored, receipt, openings)
+            if reconnects != self._bus.connection.reconnects:
+                raise Unreachable("the broker was away, and may no longer hold this receipt")
             confirmation = await self._sign_once(receipt, fault)
         await self._bus.store("confirm", stored.id, confirmation, self._bus.member)
 
@@ -66,7 +70,10 @@ class Auditor:
         """Raises, and so signs nothing, where the fault may lie in this auditor's own files."""
         seat, id = self._seat(), stored.id
         try:
-            proposal = self._proposals.pop(id) or await self._read_proposal(id)
+            proposal: VerifiedProposal | InvalidProposal | None = self._proposals.pop(id)
+            # The one in hand may be from before a restore.
+            if proposal is None or proposal.digest != receipt.body.proposal:
+                proposal = await self._read_proposal(id)
         except CheckFailed as error:
             if error.code == "lost_key" or waits_for_key(stored, error):
                 raise

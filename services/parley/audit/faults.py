@@ -123,4 +123,4 @@ def span(first: int, last: int) -> str:
 
 
 def two_outcomes(id: str) -> str:
-    return f"the coordinator signed two outcomes for {id}"
+    return f"two outcomes are signed for {id}, as also happens after a restore of the broker"

@@ -9,8 +9,9 @@ import os
 import random
 import re
 import ssl
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 
 from nats import errors as nats_errors
 from nats.aio.client import RawCredentials
@@ -37,6 +38,8 @@ _SILENT = "does not answer for this group's streams; its disk may be full, or it
 _LINK_ERRORS = (nats_errors.Error, OSError)
 
 Logins = Callable[[], Sequence[str]]  # nkey seeds, the likeliest first
+
+_pinned: ContextVar[int | None] = ContextVar("pinned", default=None)
 
 
 class Connection:
@@ -104,6 +107,18 @@ class Connection:
         self._link.send(subject, data, reply, headers)
         return True
 
+    @contextmanager
+    def pinned(self, reconnects: int) -> Iterator[None]:
+        """Requests in here fail rather than outlive the link that followed so many `reconnects`.
+
+        For a write that rests on what the broker showed, since it may come back from a backup.
+        """
+        token = _pinned.set(reconnects)
+        try:
+            yield
+        finally:
+            _pinned.reset(token)
+
     async def request(
         self, subject: str, data: bytes = b"", headers: dict[str, str] | None = None
     ) -> Frame:
@@ -111,6 +126,8 @@ class Connection:
         reply = f"{self.inbox}.r.{next(self._numbers)}"
         silence = 1.0 + len(data) / MIB
         while True:
+            if _pinned.get() not in (None, self.reconnects):
+                raise Unreachable(f"the broker at {self.endpoint} was away")
             answer: asyncio.Future[Frame | None] = self._loop.create_future()
             self._requests[reply] = (subject, answer)
             timer = self._loop.call_later(silence, self._stop_waiting, answer)

@@ -6,7 +6,7 @@ import click
 
 from parley.cli import exits, shared, terminal
 from parley.cli.outcomes import describe_progress, live_progress, print_standing
-from parley.client import Client, Endpoint, Standing, Unconfirmed, connect
+from parley.client import Client, Endpoint, Standing, Superseded, Unconfirmed, connect
 from parley.protocol.errors import CheckFailed, InputError
 from parley.runtime.tasks import run
 
@@ -42,7 +42,11 @@ def command(
             if id is None:
                 await _list(client, last, as_json)
                 return exits.OK
-            standing = await (_wait(client, id, patience) if wait else client.look_up(id))
+            try:
+                standing = await (_wait(client, id, patience) if wait else client.look_up(id))
+            except Superseded as first:
+                _show_first(first, as_json)
+                return exits.FAILED
             await _show(client, standing, as_json)
             return exits.for_status(standing.status, standing.confirmed)
 
@@ -82,6 +86,22 @@ async def _show(client: Client, standing: Standing, as_json: bool) -> None:
         _print_summaries(rounds)
 
 
+def _show_first(first: Superseded, as_json: bool) -> None:
+    if as_json:
+        terminal.print_json(first.summary())
+        return
+    terminal.print_status(first.status)
+    terminal.say()
+    terminal.say(f"Id: {first.id}")
+    terminal.say(f"Transcript SHA-256: {first.transcript_sha256}")
+    terminal.say(f"This first outcome stands, as {', '.join(first.auditors)} confirmed it.")
+    terminal.say(
+        "The broker now shows another, which is void; it may have been restored from a backup."
+        " Act on a saved receipt with this hash, or decide again under a new id.",
+        "yellow",
+    )
+
+
 async def _list(client: Client, count: int, as_json: bool) -> None:
     summaries = [await _summary(client, id) for id in await client.recent(count)]
     if as_json:
@@ -96,6 +116,8 @@ async def _summary(client: Client, id: str) -> dict[str, object]:
     """One bad decision must not hide the others."""
     try:
         return (await client.look_up(id)).summary(transcript=False)
+    except Superseded as first:
+        return first.summary()
     except (CheckFailed, InputError) as error:
         return {"id": id[:64], "status": "failed", "confirmed": False, "reason": str(error)}
 
@@ -104,7 +126,9 @@ def _print_summaries(summaries: list[dict[str, object]]) -> None:
     rows = []
     for summary in summaries:
         status, decision = summary["status"], summary.get("decision")
-        if not summary["confirmed"] and status not in ("open", "failed"):
+        if "attested_by" in summary:
+            status = f"{status}, receipt lost"
+        elif not summary["confirmed"] and status not in ("open", "failed"):
             status = f"{status}, unconfirmed"
         outcome = terminal.label(decision) if isinstance(decision, dict) else summary.get("reason")
         cells = (summary["id"], status, summary.get("proposer"), summary.get("title"), outcome)

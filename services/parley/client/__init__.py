@@ -4,7 +4,7 @@ from parley.bus.endpoint import Endpoint
 from parley.bus.errors import BusError
 from parley.client.client import Client, Progress, connect
 from parley.client.standing import Standing, Unconfirmed
-from parley.protocol.wire.attestations import Refuted
+from parley.protocol.wire.attestations import Refuted, Superseded
 from parley.protocol.wire.findings import Finding
 
 __all__ = [
@@ -15,6 +15,7 @@ __all__ = [
     "Progress",
     "Refuted",
     "Standing",
+    "Superseded",
     "Unconfirmed",
     "connect",
 ]

@@ -42,6 +42,7 @@ class Trail:
         self._receipt: VerifiedReceipt | None = None
         self._confirmations: dict[str, VerifiedConfirmation | None] = {}  # by subject
         self._own: dict[str, Opening] = {}
+        self._reconnects = bus.connection.reconnects
 
     def offer(self, stored: Stored) -> None:
         self._stored.setdefault(stored.subject, stored)
@@ -57,6 +58,8 @@ class Trail:
     async def refresh(self) -> None:
         """Read from the broker whatever has not been offered."""
         bus, names = self._bus, self._bus.names
+        if self._reconnects != bus.connection.reconnects and self._asked is not None:
+            await self._start_again()
         if self._asked is None:
             if (proposal := await bus.read("proposal", self.id)) is None:
                 raise UnknownDecision(f"the broker holds no decision {self.id}")
@@ -102,8 +105,20 @@ class Trail:
     def _roster(self) -> Roster:
         return self._seat().group.at(self._asked or 0)
 
+    async def _start_again(self) -> None:
+        """The broker was away, and may have come back from a backup."""
+        reconnects = self._bus.connection.reconnects
+        if (proposal := await self._bus.read_expected("proposal", self.id)) is None:
+            raise UnknownDecision(
+                f"the broker no longer holds decision {self.id}, as after a restore from a backup;"
+                " propose it again"
+            )
+        self.take_proposal(proposal)
+        self._stored, self._confirmations, self._own = {}, {}, {}
+        self._receipt, self._reconnects = None, reconnects
+
     async def _reread_proposal(self) -> bool:
-        """A proposer dates its own copy by its own clock. Say whether the broker's date differs."""
+        """A proposer dates its own copy before it is stored. Say whether the broker's differs."""
         stored = await self._bus.read("proposal", self.id)
         if stored is None or stored.time == self._asked:
             return False

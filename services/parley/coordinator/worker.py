@@ -9,11 +9,13 @@ All state that matters is in the streams, and these rules keep it whole:
 - An empty slot is believed only at a second look, since a cluster can answer from the past.
 - Workers may race to close a decision. The slot takes one receipt, and the audit record is always
   built from that one.
+- What a worker remembers holds only until it reconnects, since the broker may have been restored.
 """
 
 import asyncio
 import os
 import time
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 
 from parley.bus.bus import SECOND_LOOK, Bus
@@ -61,10 +63,26 @@ class Worker:
         self._bus, self._seat, self._now = bus, membership.seat, membership.now
         self._open: Recent[_Decision] = Recent(_REMEMBERED_VERDICTS)
         self._closed: Recent[bool] = Recent(2 * _IN_FLIGHT)
+        self._reconnects = bus.connection.reconnects
         self._stamp, self._stamped_at = 0, 0.0
         self._asking_time = asyncio.Lock()
 
     async def on_proposal(self, stored: Stored) -> float | None:
+        with self._on_this_link():
+            return await self._on_proposal(stored)
+
+    async def on_ballot(self, stored: Stored) -> float | None:
+        with self._on_this_link():
+            return await self._on_ballot(stored)
+
+    def _on_this_link(self) -> AbstractContextManager[None]:
+        connection = self._bus.connection
+        if self._reconnects != connection.reconnects:
+            self._reconnects = connection.reconnects
+            self._open, self._closed = Recent(_REMEMBERED_VERDICTS), Recent(2 * _IN_FLIGHT)
+        return connection.pinned(self._reconnects)
+
+    async def _on_proposal(self, stored: Stored) -> float | None:
         if self._closed.get(stored.id):
             return None
         decision = self._recall(stored)
@@ -81,7 +99,7 @@ class Worker:
             await is_set_within(decision.closed, max(remaining, _QUIET))
         return None
 
-    async def on_ballot(self, stored: Stored) -> float | None:
+    async def _on_ballot(self, stored: Stored) -> float | None:
         if self._closed.get(stored.id):
             return None
         decision = self._open.get(stored.id)

@@ -15,9 +15,15 @@ from parley.owner.notices import Notices
 from parley.owner.records import Entry, Records
 from parley.owner.sending import adopt_stored
 from parley.protocol.errors import CheckFailed, ParleyError
+from parley.protocol.wire.conduct import check_ballot_time
 from parley.protocol.wire.messages import BallotParcel
 from parley.protocol.wire.proposals import InvalidProposal, VerifiedProposal, open_proposal
-from parley.protocol.wire.receipts import AuthenticReceipt, check_own_ballot, open_receipt
+from parley.protocol.wire.receipts import (
+    AuthenticReceipt,
+    check_own_ballot,
+    open_receipt,
+    verify_receipt,
+)
 from parley.protocol.wire.saved import save_disputed
 from parley.protocol.wire.sealing import NotARecipient
 from parley.runtime import counters
@@ -41,7 +47,9 @@ class Review:
             if ballot and ballot.ballot not in receipt.body.ballots:
                 ballot = await self._recover_ballot(id)
             check_own_ballot(receipt, ballot)
-            outcome: str = receipt.body.outcome.status
+            await self._check_if_named(receipt)
+            # After a restore an id can close again, and the first outcome stands.
+            outcome = self._records.find(id).outcome or receipt.body.outcome.status
         except CheckFailed as error:
             if waits_for_key(stored, error):
                 raise
@@ -55,6 +63,20 @@ class Review:
             facts = {"check": error.code, "culprit": error.culprit, "evidence": evidence}
             self._notices.tell("bad_receipt", None, id=id, **facts)
         await self._records.release(id, outcome)
+
+    async def _check_if_named(self, receipt: AuthenticReceipt) -> None:
+        """A stop that names this owner must fit what its slot holds."""
+        id, name = receipt.body.id, self._bus.member
+        if name not in receipt.body.outcome.missing or not (asked := await self._read_proposal(id)):
+            return
+        verified = verify_receipt(self._seat().group, asked, receipt, None)
+        if name not in verified.ballots:
+            # Only for a decline does the alarm rest on an empty slot.
+            is_timeout = receipt.body.outcome.status == "timeout"
+            sent = await (self._bus.read if is_timeout else self._bus.read_expected)(
+                "ballot", id, name
+            )
+            check_ballot_time(verified, name, sent.time if sent else None)
 
     async def _record_missed(self, id: str) -> bool:
         """For a decision that closed before this daemon answered. False if it was not asked."""

@@ -5,16 +5,33 @@ import os
 from parley.bus.bus import Bus
 from parley.bus.stored import Stored
 from parley.owner.records import Records
+from parley.protocol.errors import InputError
 from parley.protocol.wire.ballots import seal_ballot, unseal_ballot
 from parley.protocol.wire.messages import BallotParcel
 from parley.protocol.wire.seat import Seat
 
 
+class ProposalLost(InputError):
+    pass
+
+
 async def send_ballot(
-    bus: Bus, seat: Seat, records: Records, id: str, ballot: BallotParcel
+    bus: Bus, seat: Seat, records: Records, id: str, ballot: BallotParcel, seen: int | None = None
 ) -> None:
+    """`seen` is the count of reconnects when the proposal came, if it has only just come.
+
+    Otherwise the broker may have been restored since, and a ballot for a proposal that it has lost
+    would spoil this owner's slot for the retry.
+    """
+    if seen is None or seen != bus.connection.reconnects:
+        seen = bus.connection.reconnects
+        stored = await bus.read_expected("proposal", id)
+        if stored is None or stored.time != records.find(id).asked:
+            raise ProposalLost(f"the broker no longer holds decision {id} as it was asked")
     sealed = seal_ballot(seat, ballot, os.urandom)
-    if earlier := await bus.store("ballot", id, sealed, seat.name):
+    with bus.connection.pinned(seen):
+        earlier = await bus.store("ballot", id, sealed, seat.name)
+    if earlier:
         await adopt_stored(seat, records, earlier)
 
 

@@ -6,6 +6,7 @@ decision that no sheet can answer is held in the database until a sheet or a per
 
 import os
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from typing import NamedTuple
 
 from parley.bus.bus import Bus
@@ -15,7 +16,7 @@ from parley.owner.notices import Notices
 from parley.owner.policy import HOUR, Budgets, Policy
 from parley.owner.records import Entry, Records, State
 from parley.owner.scoring import Scorer
-from parley.owner.sending import send_ballot
+from parley.owner.sending import ProposalLost, send_ballot
 from parley.owner.shelf import Shelf, require_own
 from parley.protocol.choice.values import fold
 from parley.protocol.choice.verdicts import mask
@@ -66,7 +67,7 @@ class Voter:
         self._told: Recent[int] = Recent(1_000)
 
     async def on_proposal(self, stored: Stored) -> None:
-        seat, id = self._seat(), stored.id
+        seat, id, seen = self._seat(), stored.id, self._bus.connection.reconnects
         if not self._records.knows(id):
             try:
                 proposal = open_proposal(seat, id, stored.data, stored.time)
@@ -79,7 +80,7 @@ class Voter:
             held = proposal.signed if answer.state == "waiting" else None
             if await self._records.add(entry, self._now(), answer.budget, answer.ballot, held):
                 if answer.ballot:
-                    await send_ballot(self._bus, seat, self._records, id, answer.ballot)
+                    await send_ballot(self._bus, seat, self._records, id, answer.ballot, seen)
                 self._report(entry)
                 return
         if ballot := self._records.ballot(id):
@@ -102,7 +103,8 @@ class Voter:
             elif answer.why != entry.why:
                 await records.keep_waiting(id, answer.why)
         if ballot := records.ballot(id):
-            await send_ballot(self._bus, seat, records, id, ballot)
+            with suppress(ProposalLost):
+                await send_ballot(self._bus, seat, records, id, ballot)
             await records.release(id)
 
     async def _consider(self, proposal: VerifiedProposal | InvalidProposal) -> Answer:

@@ -136,4 +136,4 @@ def _second_outcome(group: Group, first: Entry, others: list[Entry], fault: Faul
         second = (body.status, body.transcript_sha256)
     if second == (record.body.status, record.body.transcript_sha256):
         return None
-    return Proven(f"two outcomes are signed for {first.id}", record.coordinator)
+    return Proven(f"two outcomes are signed for {first.id}, as also happens after a restore")

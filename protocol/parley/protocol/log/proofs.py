@@ -70,7 +70,7 @@ def _verify(group: Group, text: str, receipt: AuthenticReceipt) -> str:
         raise CheckFailed("wrong_decision", f"the proof is for another decision, {record.id}")
     outcome = (receipt.body.outcome.status, receipt.transcript_sha256)
     if (record.status, record.transcript_sha256) != outcome:
-        raise receipt.fault("second_outcome", "the log holds another outcome for this id")
+        raise CheckFailed("second_outcome", "the log holds another outcome for this id")
 
     # 3. A key that was retired before the decision closed cannot have logged it.
     if all(member.ended_by(to_millis(record.time)) for member in checkpoint.signers):

@@ -1,6 +1,6 @@
 """Steps 4 and 5: the audit record and the auditors' confirmations, in JSON for any client."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import msgspec
@@ -56,6 +56,37 @@ class Refuted(CheckFailed):
         self.evidence = evidence
 
 
+class Superseded(Refuted):
+    """Auditors confirmed another outcome for this id first. That one stands, and this one is void.
+
+    Nobody is named: a broker that was restored from a backup has honest members close an id again.
+    """
+
+    def __init__(self, confirmations: Sequence[VerifiedConfirmation]) -> None:
+        self.evidence = confirmations[0]
+        self.auditors = sorted({confirmation.auditor for confirmation in confirmations})
+        self.id, self.status = self.evidence.body.id, self.evidence.body.status
+        self.transcript_sha256 = self.evidence.body.transcript_sha256
+        detail = (
+            f"the first outcome stands, as {', '.join(self.auditors)} confirmed it: {self.status},"
+            f" with the transcript SHA-256 {self.transcript_sha256}. The broker now shows another"
+            " outcome, which is void; it may have been restored from a backup"
+        )
+        CheckFailed.__init__(self, "second_outcome", detail)
+
+    def summary(self) -> dict[str, object]:
+        """As JSON. It is not `confirmed`, since this member has no receipt to check."""
+        return {
+            "id": self.id,
+            "status": self.status,
+            "confirmed": False,
+            "decision": None,
+            "transcript_sha256": self.transcript_sha256,
+            "attested_by": self.auditors,
+            "reason": self.detail,
+        }
+
+
 def make_audit_record(seat: Seat, receipt: AuthenticReceipt) -> Signed:
     body = receipt.body
     time = to_instant(body.closed)
@@ -103,16 +134,33 @@ def is_attested(
 ) -> bool:
     """Whether enough of `roster`'s auditors confirm this outcome. Raises if one refutes it."""
     confirmed = set()
-    for confirmation in confirmations:
+    heard = [each for each in confirmations if each.auditor in roster.auditors]
+    for confirmation in heard:
         body = confirmation.body
-        if confirmation.auditor not in roster.auditors:
-            continue
         if (body.status, body.transcript_sha256) != (status, transcript_sha256):
-            why = "it was shown another outcome for this id"
-            raise Refuted(confirmation, "second_outcome", why, coordinator)
+            raise _second_outcome(roster, confirmation, heard)
         if body.result == "refuted":
             code = body.code or "refuted"
             culprit = None if code in _BLAMELESS else coordinator
             raise Refuted(confirmation, code, REFUTATIONS.get(code, code), culprit)
         confirmed.add(confirmation.auditor)
     return bool(confirmed) and len(confirmed) >= roster.confirmations_needed
+
+
+def _second_outcome(
+    roster: Roster, other: VerifiedConfirmation, heard: Sequence[VerifiedConfirmation]
+) -> Refuted:
+    status, digest = other.body.status, other.body.transcript_sha256
+    alike = [
+        each
+        for each in heard
+        if (each.body.status, each.body.transcript_sha256) == (status, digest)
+    ]
+    enough = len({each.auditor for each in alike}) >= roster.confirmations_needed
+    if enough and all(each.body.result == "confirmed" for each in alike):
+        return Superseded(alike)
+    why = (
+        f"it {other.body.result} another outcome for this id: {status}, with the transcript"
+        f" SHA-256 {digest}"
+    )
+    return Refuted(other, "second_outcome", why, None)
