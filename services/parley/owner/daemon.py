@@ -13,6 +13,7 @@ from parley.files.membership import Membership
 from parley.owner.notices import Hook, Notices
 from parley.owner.policy import Policy, load_policy
 from parley.owner.records import Records
+from parley.owner.restores import resend_lost_ballots
 from parley.owner.review import Review
 from parley.owner.shelf import SheetSource, Shelf, Watched, require_own
 from parley.owner.upkeep import Upkeep
@@ -54,6 +55,7 @@ async def run_owner(
                 running.bus.consume("proposal", "owner", voter.on_proposal),
                 running.bus.consume("receipt", "owner", review.on_receipt, pause=_REVIEW_PAUSE),
                 Upkeep(voter, membership, records, shelf, current_policy, notices).run(),
+                resend_lost_ballots(running.bus, membership, records),
                 notices.deliver(),
                 ready=ready,
             )

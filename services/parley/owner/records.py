@@ -38,7 +38,8 @@ CREATE INDEX held ON decisions (deadline) WHERE proposal IS NOT NULL;
 CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT)
 """
 _TRAILS = "CREATE TABLE trails (key TEXT PRIMARY KEY, trail BLOB NOT NULL) WITHOUT ROWID"
-_FORMAT = Format("owner.db", 0x50_4C_4F_57, [_SCHEMA, _TRAILS])
+_SENT_LATE = "CREATE TABLE sent_late (id TEXT PRIMARY KEY, deadline INTEGER NOT NULL) WITHOUT ROWID"
+_FORMAT = Format("owner.db", 0x50_4C_4F_57, [_SCHEMA, _TRAILS, _SENT_LATE])
 
 
 class Entry(NamedTuple):
@@ -136,6 +137,31 @@ class Records:
             (outcome, id),
         )
 
+    async def redate(self, id: str, asked: int) -> None:
+        """A restored broker has stored the same proposal again."""
+        await self._write("UPDATE decisions SET asked = ? WHERE id = ?", (asked, id))
+
+    async def set_aside(self, id: str) -> None:
+        """Free the id of a proposal that the broker has lost. It stays in the history."""
+        await self._write(
+            "UPDATE decisions SET id = id || '~' || rowid, proposal = NULL,"
+            " outcome = coalesce(outcome, 'lost'), state = iif(state = 'waiting', 'missed', state)"
+            " WHERE id = ?",
+            (id,),
+        )
+
+    async def note_sent_late(self, id: str) -> None:
+        """Its ballot goes out after its proposal may have been acknowledged."""
+        copy = "INSERT OR IGNORE INTO sent_late SELECT id, deadline FROM decisions WHERE id = ?"
+        await self._write(copy, (id,))
+
+    async def sent_late(self, now: int) -> list[str]:
+        """Those of the ids so noted that can still take a ballot."""
+        await self._write("DELETE FROM sent_late WHERE deadline < ?", (now,))
+        return [
+            id for (id,) in self._database.execute("SELECT id FROM sent_late ORDER BY deadline")
+        ]
+
     def knows(self, id: str) -> bool:
         return bool(
             self._database.execute("SELECT 1 FROM decisions WHERE id = ?", (id,)).fetchone()
@@ -161,7 +187,7 @@ class Records:
 
     def find(self, start: str) -> Entry:
         """By its id, or by as much of the id as tells it from the others."""
-        query = f"{_ENTRIES} WHERE id >= ?1 AND id < ?1 || 'g' LIMIT 2"
+        query = f"{_ENTRIES} WHERE id >= ?1 AND id < ?1 || 'g' AND id NOT LIKE '%~%' LIMIT 2"
         start = start.strip().lower()
         found = self._database.execute(query, (start,)).fetchall() if start.isalnum() else []
         if len(found) != 1:

@@ -28,6 +28,7 @@ async def send_ballot(
         stored = await bus.read_expected("proposal", id)
         if stored is None or stored.time != records.find(id).asked:
             raise ProposalLost(f"the broker no longer holds decision {id} as it was asked")
+        await records.note_sent_late(id)
     sealed = seal_ballot(seat, ballot, os.urandom)
     with bus.connection.pinned(seen):
         earlier = await bus.store("ballot", id, sealed, seat.name)

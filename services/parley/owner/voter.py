@@ -15,6 +15,7 @@ from parley.files.membership import Membership
 from parley.owner.notices import Notices
 from parley.owner.policy import HOUR, Budgets, Policy
 from parley.owner.records import Entry, Records, State
+from parley.owner.restores import notice_repeat
 from parley.owner.scoring import Scorer
 from parley.owner.sending import ProposalLost, send_ballot
 from parley.owner.shelf import Shelf, require_own
@@ -68,6 +69,7 @@ class Voter:
 
     async def on_proposal(self, stored: Stored) -> None:
         seat, id, seen = self._seat(), stored.id, self._bus.connection.reconnects
+        await notice_repeat(seat, self._records, stored)
         if not self._records.knows(id):
             try:
                 proposal = open_proposal(seat, id, stored.data, stored.time)
