@@ -11,7 +11,7 @@ import msgspec
 
 from parley.bus import api
 from parley.bus.connection import PATIENCE, RETRY_PAUSE, Connection
-from parley.bus.consumer import Handler, Puller
+from parley.bus.consumer import Handler, Puller, Stream
 from parley.bus.endpoint import Endpoint
 from parley.bus.errors import Full, Unreachable
 from parley.bus.layout import locate_streams
@@ -124,7 +124,18 @@ class Bus:
         self, kind: Kind, role: Role, handle: Handler, *, limit: int = 64, pause: float = 0
     ) -> None:
         consumer = self.names.consumer(kind, role, self.member)
-        await Puller(self.connection, consumer, handle, limit, pause).run()
+
+        async def last_seq() -> int:
+            return (await self.bounds(kind)).last
+
+        async def read(seq: int) -> Stored | None:
+            if kind != "ballot":
+                return await self._read_seq(kind, seq)
+            # These have no direct get, and share their stream with the clock's stamps.
+            found = await self._get(kind, {"seq": seq})
+            return found if found and found.kind == kind else None
+
+        await Puller(self.connection, consumer, Stream(last_seq, read), handle, limit, pause).run()
 
     async def _read_seq(self, kind: Kind, seq: int) -> Stored | None:
         frame = await self.connection.request(

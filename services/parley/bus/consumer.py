@@ -3,31 +3,38 @@
 A handler returns None when it is done with a message, or the seconds after which it wants it
 again. A message that fails a check is dropped for good; after any other error it comes back.
 A key that is not in the group file gets more time, since it may be the file that is behind.
+
+Work that takes a place in a lane (see `runtime.lanes`) makes room here for more. A consumer
+delivers the oldest first, so while it is behind, the newest messages are also read from the stream.
 """
 
 import asyncio
 import itertools
+import math
+import random
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
-
-import msgspec
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from parley import clock
 from parley.bus.connection import Connection
+from parley.bus.errors import BusError
 from parley.bus.link import Frame
 from parley.bus.names import Consumer, is_id
+from parley.bus.pulls import EXPIRES, Pulls
 from parley.bus.stored import Stored
 from parley.protocol.errors import CheckFailed
 from parley.protocol.limits import MAX_MESSAGE_BYTES
 from parley.runtime import counters
+from parley.runtime.lanes import LaneFull, Lanes, Place, cost, pace, take_turn
 from parley.runtime.logs import log, loggable
+from parley.runtime.recent import Recent
 
 Handler = Callable[[Stored], Awaitable[float | None]]
 
 ACK_WAIT = 1.5
 
-_BATCH = 64
-_PULL_EXPIRES = 1.0
 _TICK = 0.25
 _DRAIN_TIMEOUT = 5.0
 _RETRY_DELAY = 1.0
@@ -37,6 +44,11 @@ _WAIT_FOR_A_KEY = 30 * 60_000
 _LOOKS_FOR_A_KEY = 16
 _DOUBLINGS = 8
 _NANOSECONDS = 1_000_000_000
+_NEWEST = 256  # how far back from the stream's end messages are read ahead of the consumer
+_WINDOW = 8  # so many of the largest messages stay under the broker's limit for a slow reader
+_MOST_QUEUED = 2_000  # each must be kept from redelivery; any more go back to the broker
+_KEPT_BYTES = 4_096  # a larger message is read again after its wait
+_CROWDED_DELAY = (1.0, 10.0)
 
 
 def waits_for_key(stored: Stored, error: CheckFailed) -> bool:
@@ -46,29 +58,49 @@ def waits_for_key(stored: Stored, error: CheckFailed) -> bool:
     )
 
 
+class Stream(NamedTuple):
+    """The consumer's stream, read directly."""
+
+    last_seq: Callable[[], Awaitable[int]]
+    read: Callable[[int], Awaitable[Stored | None]]
+
+
 @dataclass(slots=True)
 class _Job:
-    reply: str
-    size: int
+    stored: Stored
+    reply: str  # empty for a message that the consumer has yet to deliver
     touched: float
-    task: asyncio.Task[None]
+    task: asyncio.Task[None] = field(init=False)
 
 
 class Puller:
     def __init__(
-        self, connection: Connection, consumer: Consumer, handle: Handler, limit: int, pause: float
+        self,
+        connection: Connection,
+        consumer: Consumer,
+        stream: Stream,
+        handle: Handler,
+        limit: int,
+        pause: float,
     ) -> None:
         """With a `pause`, look for work only that often, in the background of more urgent work."""
-        self._connection, self._consumer, self._handle = connection, consumer, handle
-        self._limit, self._pause = limit, pause
+        self._connection, self._consumer, self._stream = connection, consumer, stream
+        self._handle, self._limit, self._pause = handle, limit, pause
         self._loop = asyncio.get_running_loop()
         self._inbox = f"{connection.inbox}.{consumer.stream[-7:]}-{consumer.name[:5]}"
-        self._pulls = itertools.count()
+        self._pulls, self._numbers = Pulls(consumer, wait=not pause), itertools.count()
         self._open_pull = ""
-        self._wanted = 0
+        self._asked = self._wanted = 0
         self._pull_again_at = 0.0
         self._jobs: dict[int, _Job] = {}
+        self._lanes: Lanes = {}
+        self._outside_lanes: dict[int, int] = {}  # the size of each job that takes room here
         self._bytes = 0
+        self._queued: set[int] = set()
+        self._delivered = 0  # the highest sequence
+        self._behind_since = math.inf
+        self._read_ahead_again_at: Recent[float] = Recent(16 * _NEWEST)
+        self._done_ahead: Recent[int] = Recent(16 * _NEWEST)  # each message's time
         self._acks: list[tuple[str, bytes]] = []
         self._naks: list[tuple[str, float]] = []
         self._wake = asyncio.Event()
@@ -78,6 +110,7 @@ class Puller:
         """Runs until cancelled, and then finishes what it has begun."""
         await self._connection.subscribe(f"{self._inbox}.*", self._receive)
         next_tick = 0.0
+        ahead: asyncio.Task[None] | None = None
         try:
             while True:
                 self._wake.clear()
@@ -86,25 +119,34 @@ class Puller:
                 if now >= next_tick:
                     self._tick(now)
                     next_tick = now + _TICK
+                if self._is_behind and (ahead is None or ahead.done()):
+                    ahead = self._loop.create_task(self._read_ahead())
                 timer = self._loop.call_later(_TICK, self._wake.set)
                 await self._wake.wait()
                 timer.cancel()
         finally:
+            if ahead:
+                ahead.cancel()
             await self._drain()
 
     @property
     def _has_room(self) -> bool:
-        return len(self._jobs) < self._limit and self._bytes < MAX_MESSAGE_BYTES
+        """A quarter of the limit is kept for reading ahead."""
+        return len(self._outside_lanes) < self._limit * 3 / 4 and self._bytes < MAX_MESSAGE_BYTES
+
+    @property
+    def _is_behind(self) -> bool:
+        return not self._pause and self._loop.time() - self._behind_since > _TICK / 2
 
     def _pull(self, now: float) -> None:
         if self._open_pull and self._wanted and self._connection.is_receiving:
             return  # the last pull is slow, not lost, and another would fetch the same again
-        self._wanted, self._open_pull = _BATCH, f"{self._inbox}.{next(self._pulls)}"
-        request = {"batch": _BATCH, "max_bytes": MAX_MESSAGE_BYTES}
-        request |= {"no_wait": True} if self._pause else {"expires": int(_PULL_EXPIRES * 1e9)}
-        self._pull_again_at = now + _PULL_EXPIRES + _TICK  # in case the request is lost
-        body = msgspec.json.encode(request)
-        if not self._connection.send(self._consumer.pull, body, self._open_pull):
+        self._asked, body = self._pulls.next()
+        self._wanted, self._open_pull = self._asked, f"{self._inbox}.{next(self._numbers)}"
+        self._pull_again_at = now + EXPIRES + _TICK  # in case the request is lost
+        if self._connection.send(self._consumer.pull, body, self._open_pull):
+            self._pulls.sent()
+        else:
             self._pull_again_at = now
 
     def _receive(self, frame: Frame) -> None:
@@ -112,28 +154,73 @@ class Puller:
         if not frame.reply:
             if frame.subject == self._open_pull:
                 self._open_pull = ""
-                ran_its_course = frame.status == b"408" or self._wanted < _BATCH
-                self._pull_again_at = now + (self._pause or (0 if ran_its_course else _TICK))
+                at_once = self._pulls.ended(frame, empty=self._wanted == self._asked)
+                self._pull_again_at = now + (self._pause or (0 if at_once else EXPIRES / 2))
+                if frame.status == b"408":
+                    self._behind_since = math.inf
                 self._wake.set()
             return
+        self._pulls.served()
         self._wanted -= 1
         if self._wanted == 0:
             self._pull_again_at = now
             self._wake.set()
         stored = Stored.delivered(frame)
+        self._delivered = max(self._delivered, stored.seq) if stored.deliveries > 1 else stored.seq
         if job := self._jobs.get(stored.seq):
             job.reply = frame.reply
+        elif self._done_ahead.pop(str(stored.seq)) == stored.time:
+            self._acks.append((frame.reply, b"+ACK"))
         elif not self._draining:
-            task = self._loop.create_task(self._work(stored))
-            self._jobs[stored.seq] = _Job(frame.reply, len(frame.data), now, task)
-            self._bytes += len(frame.data)
+            self._begin(stored, frame.reply)
+        # The last token counts the messages yet to be delivered, but not those to be repeated.
+        is_level = frame.reply.endswith(".0") and stored.deliveries == 1 and self._has_room
+        self._behind_since = math.inf if is_level else min(self._behind_since, now)
 
-    async def _work(self, stored: Stored) -> None:
-        verdict, delay = b"+ACK", None
+    async def _read_ahead(self) -> None:
+        """Begin the newest messages, newest first, until the consumer has caught up."""
+        while self._is_behind:
+            with suppress(BusError):  # the pulls report what is wrong with the broker
+                if window := self._newest_unread(await self._stream.last_seq()):
+                    await self._begin_ahead(window)
+                    continue
+            await asyncio.sleep(_TICK / 2)
+
+    def _newest_unread(self, last: int) -> list[int]:
+        ahead = [size for seq, size in self._outside_lanes.items() if not self._jobs[seq].reply]
+        room, now = min(_WINDOW, self._limit // 4 - len(ahead)), self._loop.time()
+        unread = (
+            seq
+            for seq in range(last, max(last - _NEWEST, self._delivered), -1)
+            if seq not in self._jobs and (self._read_ahead_again_at.get(str(seq)) or 0) <= now
+        )
+        return list(itertools.islice(unread, max(room, 0)))
+
+    async def _begin_ahead(self, window: list[int]) -> None:
+        found = await asyncio.gather(*map(self._stream.read, window))
+        for seq, stored in zip(window, found, strict=True):
+            self._read_ahead_again_at.put(str(seq), math.inf)
+            if stored and seq > self._delivered and seq not in self._jobs:
+                self._begin(stored, "")
+
+    def _begin(self, stored: Stored, reply: str) -> None:
+        job = self._jobs[stored.seq] = _Job(stored, reply, self._loop.time())
+        job.task = self._loop.create_task(self._work(job))
+        self._outside_lanes[stored.seq] = len(stored.data)
+        self._bytes += len(stored.data)
+
+    def _make_room(self, seq: int) -> None:
+        was_full = not self._has_room
+        self._bytes -= self._outside_lanes.pop(seq, 0)
+        if was_full:
+            self._wake.set()
+
+    async def _work(self, job: _Job) -> None:
+        stored, verdict, delay = job.stored._replace(data=b""), b"+ACK", None
         try:
             if not is_id(stored.id):
                 raise CheckFailed("malformed", "its subject holds no decision id")
-            delay = await self._handle(stored)
+            delay = await self._handle_in_turn(job)
         except CheckFailed as error:
             facts = {"check": error.code, "cause": error.detail, "culprit": error.culprit}
             if waits_for_key(stored, error):
@@ -149,15 +236,50 @@ class Puller:
             counters.add("retries", stored.kind)
             log().error("will_retry", kind=stored.kind, id=stored.id, cause=loggable(error))
         finally:
-            was_full = not self._has_room
-            job = self._jobs.pop(stored.seq)
-            self._bytes -= job.size
-            if was_full:
-                self._wake.set()
-        if delay is None:
+            del self._jobs[stored.seq]
+            self._make_room(stored.seq)
+            job.stored = stored
+        if job.reply and delay is None:
             self._acks.append((job.reply, verdict))
-        else:
+        elif delay is None:
+            self._done_ahead.put(str(stored.seq), stored.time)
+        elif job.reply:
             self._naks.append((job.reply, self._loop.time() + delay))
+        else:
+            self._read_ahead_again_at.put(str(stored.seq), self._loop.time() + delay)
+
+    async def _handle_in_turn(self, job: _Job) -> float | None:
+        seq, full = job.stored.seq, None
+        place = Place(self._lanes, job.stored.id, lambda: self._make_room(seq))
+        with place.kept():
+            while True:
+                try:
+                    if full is None:
+                        await take_turn(cost(size=len(job.stored.data)))
+                    return await self._handle(job.stored)
+                except LaneFull as error:
+                    full = error.key
+                if len(self._queued) >= _MOST_QUEUED:
+                    return random.uniform(*_CROWDED_DELAY)
+                if is_dropped := len(job.stored.data) > _KEPT_BYTES:
+                    job.stored = job.stored._replace(data=b"")
+                self._make_room(seq)
+                self._queued.add(seq)
+                try:
+                    await place.wait(full)
+                finally:
+                    self._queued.remove(seq)
+                if is_dropped and not await self._read_again(job):
+                    return _RETRY_DELAY
+
+    async def _read_again(self, job: _Job) -> bool:
+        """False if the stream has been restored, and no longer holds that message."""
+        found = await self._stream.read(job.stored.seq)
+        if found is None or (found.subject, found.time) != (job.stored.subject, job.stored.time):
+            return False
+        job.stored = job.stored._replace(data=found.data)
+        await pace(cost(size=len(found.data)))
+        return True
 
     def _tick(self, now: float) -> None:
         # In bursts: a steady trickle of delayed naks starves the server's redelivery timer, and
@@ -168,12 +290,15 @@ class Puller:
         for reply, due in naks:
             delay = int(max(due - now, 0.01) * _NANOSECONDS)
             self._connection.send(reply, b'-NAK {"delay":%d}' % delay)
-        for job in [job for job in self._jobs.values() if now - job.touched > ACK_WAIT / 2]:
-            job.touched = now
-            self._connection.send(job.reply, b"+WPI")
+        for job in self._jobs.values():
+            if job.reply and now - job.touched > ACK_WAIT / 2:
+                job.touched = now
+                self._connection.send(job.reply, b"+WPI")
 
     async def _drain(self) -> None:
         self._draining = True
+        for seq in self._queued:
+            self._jobs[seq].task.cancel()
         if tasks := [job.task for job in self._jobs.values()]:
             for unfinished in (await asyncio.wait(tasks, timeout=_DRAIN_TIMEOUT))[1]:
                 unfinished.cancel()

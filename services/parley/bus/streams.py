@@ -14,7 +14,7 @@ from parley.bus.names import ANNOUNCED, CONSUMES, JETSTREAM_API, KINDS, Kind, Na
 from parley.bus.permissions import present_members
 from parley.protocol.errors import InputError
 from parley.protocol.limits import MAX_MESSAGE_BYTES, MAX_PROPOSAL_BYTES, MIB
-from parley.protocol.wire.group import Group
+from parley.protocol.wire.group import Group, Role
 
 # Older ones cannot sync each write, let replicas differ, or let an account purge others' streams.
 OLDEST_SERVER = (2, 10, 27)
@@ -107,9 +107,17 @@ async def _put_stream(
             raise Full(f"the broker has no room for the {kind} stream: {error.description}")
 
 
+def _start(group: Group, role: Role, member: str) -> dict[str, object]:
+    """What was stored before a member joined is not for it. Coordinators share their consumers."""
+    joined = [entry.since for entry in group.members if entry.name == member]
+    if role == "coordinator" or None in joined:
+        return {}
+    return {"deliver_policy": "by_start_time", "opt_start_time": min(filter(None, joined))}
+
+
 async def _put_consumers(connection: Connection, names: Names, kind: Kind, group: Group) -> None:
     wanted = {
-        names.consumer(kind, role, member).name
+        names.consumer(kind, role, member).name: _start(group, role, member)
         for member, (roles, _) in present_members(group, clock.now()).items()
         for role in roles
         if kind in CONSUMES.get(role, ())
@@ -123,11 +131,12 @@ async def _put_consumers(connection: Connection, names: Names, kind: Kind, group
             "ack_wait": int(ACK_WAIT * 1e9),
             "max_ack_pending": -1,  # parked proposals count against it
             **({"filter_subject": names.slots(kind)} if kind == "ballot" else {}),
+            **wanted[name],
         }
         request = msgspec.json.encode({"stream_name": names.stream(kind), "config": config})
         await api.call(connection, f"{names.api('CONSUMER.DURABLE.CREATE', kind)}.{name}", request)
 
-    await asyncio.gather(*map(create, wanted - existing))
-    for name in existing - wanted:
+    await asyncio.gather(*map(create, wanted.keys() - existing))
+    for name in existing - wanted.keys():
         if name.startswith(("owner-", "auditor-")):
             await api.call(connection, f"{names.api('CONSUMER.DELETE', kind)}.{name}")

@@ -16,6 +16,7 @@ from parley.protocol.limits import MIB
 from parley.protocol.wire.group import Group, parse_group
 from parley.protocol.wire.keys import Secret
 from parley.protocol.wire.seat import Seat
+from parley.protocol.wire.times import to_millis
 
 _OTHERS_MAY_USE = 0o027  # a group may read, as mounted secrets need
 
@@ -64,12 +65,14 @@ def file_version(path: StrPath) -> tuple[int, int, int] | None:
 class Membership:
     """Follows both files as they change, so that a daemon needs no restart."""
 
-    def __init__(self, group_path: StrPath, key_path: StrPath) -> None:
+    def __init__(self, group_path: StrPath, key_path: StrPath, *, early: bool = False) -> None:
+        """With `early`, a member that has yet to join gets the seat that it will have."""
+        self._early = early
         self._paths = (group_path, key_path)
         self._versions = [file_version(path) for path in self._paths]
         self.broker_clock: Callable[[], int] | None = None
         self._checked = self.now()
-        self._seat = Seat(load_group(group_path), load_secret(key_path), self._checked)
+        self._seat = self._take_seat(load_group(group_path), load_secret(key_path), self._checked)
 
     def now(self) -> int:
         """By the broker's clock, or by this machine's until there has been a connection."""
@@ -81,14 +84,23 @@ class Membership:
         # Once a millisecond, which is sooner than a message made under a changed file can come.
         if now != self._checked:
             if (versions := [file_version(path) for path in self._paths]) != self._versions:
-                seat = Seat(load_group(self._paths[0]), load_secret(self._paths[1]), now)
+                seat = self._take_seat(load_group(self._paths[0]), load_secret(self._paths[1]), now)
                 if (seat.group.id, seat.name) != (self._seat.group.id, self._seat.name):
                     raise InputError(f"{self._paths[0]}: now names another group or member")
                 self._seat, self._versions = seat, versions
             self._checked = now
         if not seat.is_current(now):
-            self._seat = Seat(seat.group, seat.secret, now)
+            self._seat = self._take_seat(seat.group, seat.secret, now)
         return self._seat
+
+    def _take_seat(self, group: Group, secret: Secret, now: int) -> Seat:
+        if self._early:
+            entries = [
+                entry for keys in secret.keys for entry in group.holders_of(keys.public.sign)
+            ]
+            starts = [to_millis(entry.since) if entry.since else now for entry in entries]
+            now = max(now, min(starts, default=now))
+        return Seat(group, secret, now)
 
     def logins(self) -> list[str]:
         """Every login that the broker might know this member by, the current one first."""

@@ -55,6 +55,7 @@ class Shelf:
     def __init__(self, source: SheetSource) -> None:
         self._source = Path(source) if isinstance(source, str | os.PathLike) else source
         self.is_folder = isinstance(self._source, Path) and self._source.is_dir()
+        self.may_hang = isinstance(source, PreferenceSheet | Mapping)
         self._files: dict[Path, Watched[Sheet]] = {}
 
     async def sheet_for(self, topic: str | None) -> AnySheet | None:
@@ -76,9 +77,9 @@ class Shelf:
     def topics(self) -> list[str]:
         return [path.stem for path in self._paths()]
 
-    def version(self) -> object:
-        """Changes when any sheet does."""
-        return [(path, file_version(path)) for path in self._paths()]
+    def versions(self) -> dict[Path, object]:
+        """Each changes when its sheet does."""
+        return {path: file_version(path) for path in self._paths()}
 
     def _load(self, path: Path) -> Sheet:
         # In a folder a file is named after its topic, which may be a member's name too.

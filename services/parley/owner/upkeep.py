@@ -2,16 +2,19 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterator
+from functools import cache
+from pathlib import Path
 
 from parley.files.membership import Membership
 from parley.owner.notices import Notices
 from parley.owner.policy import Policy
 from parley.owner.records import Records
+from parley.owner.revisits import Revisits
 from parley.owner.shelf import Shelf
 from parley.owner.voter import Voter
-from parley.protocol.choice.values import suggestion
-from parley.protocol.errors import CheckFailed, InputError, ParleyError
-from parley.protocol.wire.group import name_key
+from parley.protocol.choice.values import fold, suggestion
+from parley.protocol.errors import InputError, ParleyError
+from parley.protocol.wire.topics import topic_key
 from parley.runtime.logs import log
 
 _INTERVAL = 0.25
@@ -27,35 +30,44 @@ class Upkeep:
         policy: Callable[[], Awaitable[Policy]],
         notices: Notices,
     ) -> None:
-        self._voter, self._seat, self._records = voter, membership.seat, records
+        self._seat, self._records = membership.seat, records
+        self._revisits = Revisits(voter, records)
         self._shelf, self._policy, self._notices = shelf, policy, notices
         self._faults: set[tuple[str, str, str]] = set()
 
     async def run(self) -> None:
-        known_files: object = None
+        try:
+            await self._watch()
+        finally:
+            await self._revisits.stop()
+
+    async def _watch(self) -> None:
+        known_rules: object = None
+        known_sheets: dict[Path, object] = {}
         known_answers, told = None, ""
         while True:
+            self._revisits.check()
             try:
-                files = (self._shelf.version(), await self._policy_or_fault(), self._seat().roster)
-                answers = self._records.changes_by_others()
-                if files != known_files:
-                    await self._report_faults(files[1])
-                if (files, answers) != (known_files, known_answers):
-                    await self._revisit(waiting_too=files != known_files)
-                known_files, known_answers, told = files, answers, ""
+                sheets, policy = self._shelf.versions(), await self._policy_or_fault()
+                rules, answers = (policy, self._seat().roster), self._records.changes_by_others()
+                edited = {fold(path.stem) for path, _ in sheets.items() ^ known_sheets.items()}
+                every_topic = rules != known_rules or bool(edited and not self._shelf.is_folder)
+                if every_topic or edited:
+                    await self._report_faults(policy)
+                if every_topic or edited or answers != known_answers:
+                    await self._revisit(None if every_topic else edited)
+                known_rules, known_sheets, known_answers, told = rules, sheets, answers, ""
             except ParleyError as error:
                 if str(error) != told:
                     log().error("will_retry", kind="held", cause=(told := str(error)))
             await asyncio.sleep(_INTERVAL)
 
-    async def _revisit(self, *, waiting_too: bool) -> None:
+    async def _revisit(self, topics: set[str] | None) -> None:
+        """Every answered decision, and those that wait under `topics`, or under any."""
+        is_affected = cache(lambda topic: topics is None or topic_key(topic) in topics)
         for entry in self._records.held():
-            if waiting_too or entry.state != "waiting":
-                try:
-                    await self._voter.revisit(entry)
-                except CheckFailed as error:
-                    log().warning("message_dropped", kind="held", id=entry.id, check=error.code)
-                    await self._records.release(entry.id)
+            if entry.state != "waiting" or is_affected(entry.topic):
+                self._revisits.add(entry)
 
     async def _policy_or_fault(self) -> Policy | str:
         try:
@@ -81,13 +93,13 @@ class Upkeep:
 
     def _strays(self, policy: Policy) -> Iterator[tuple[str, str, str]]:
         roster = self._seat().roster
-        proposers = set(map(name_key, roster.names("proposer")))
+        proposers = set(map(fold, roster.names("proposer")))
         for name in policy.names():
-            if name_key(name) not in proposers:
+            if fold(name) not in proposers:
                 why = f"the policy lets {name!r} ask, who is no proposer in the group"
                 yield "unknown_proposer", name, why
         # A topic may well have no sheet, but a misspelt one would limit nothing.
-        topics = {*map(name_key, self._shelf.topics()), *roster.topics}
+        topics = {*map(fold, self._shelf.topics()), *roster.topics}
         for name in policy.topics:
-            if name_key(name) not in topics and (hint := suggestion(name, topics)):
+            if fold(name) not in topics and (hint := suggestion(name, topics)):
                 yield "unknown_topic", name, f"the policy's topic {name!r} has no sheet{hint}"
