@@ -24,7 +24,7 @@ from parley.protocol.errors import InputError, ParleyError
 from parley.protocol.wire.keys import SEED_BYTES, Keys, Secret
 from parley.runtime.children import start_child, stop_child
 from parley.runtime.logs import log
-from parley.runtime.tasks import together
+from parley.runtime.tasks import keeping_cancellation, together
 
 _WATCH_INTERVAL = 0.25
 _RETRY_INTERVAL = 1.0
@@ -77,7 +77,8 @@ class Broker:
             while True:
                 await self._wait_for_room()
                 try:
-                    return await self._serve(lock, on_ready)
+                    with keeping_cancellation():
+                        return await self._serve(lock, on_ready)
                 except _CannotStore as error:
                     log().error("disk_full", cause=str(error))
                 await asyncio.sleep(_RETRY_INTERVAL)
