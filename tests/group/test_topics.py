@@ -5,14 +5,16 @@ import shutil
 from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 
 from parley.files import load_sheet
 from parley.files.membership import load_group
 from parley.owner.shelf import Shelf, require_own
 from parley.protocol.errors import InputError
+from parley.protocol.wire.group import Topic
 from parley.protocol.wire.revisions import group_fingerprint
 from parley.protocol.wire.saved import examine, parse_saved
-from parley.protocol.wire.topics import admit_topic
+from parley.protocol.wire.topics import admit_topic, kept_topic, option_readers
 from tests.group.test_commands import folder, group, names, parley, shown  # noqa: F401
 
 RELEASED = Path(__file__).parent / "released"
@@ -87,3 +89,25 @@ async def test_a_sheet_in_a_folder_is_named_after_its_topic_and_not_a_member(tmp
     require_own(await Shelf(tmp_path).sheet_for("bob"), "Ana", MEMBERS)
     with pytest.raises(InputError, match="the sheet of 'bob'"):
         require_own(await Shelf(tmp_path).sheet_for("Lunch\u200b"), "Ana", MEMBERS)
+
+
+def roster_with(*topics):
+    return replace(load_group(RELEASED / "group.toml"), topics=topics).at(0)
+
+
+def test_a_later_round_does_not_go_to_everyone_once_its_topic_is_removed():
+    then = roster_with(Topic("deal", ("Buyer", "Seller")))
+    assert kept_topic("deal", then, then) == "deal"
+    with pytest.raises(InputError, match="no longer lists"):
+        kept_topic("deal", then, roster_with())
+
+
+def test_no_topic_is_the_topic_default():
+    roster = roster_with(Topic("default", ("Buyer", "Seller")))
+    assert option_readers(roster, None, "Buyer") == ["Seller", "coordinator", "auditor"]
+    with pytest.raises(InputError, match="outside the topic 'default'"):
+        admit_topic(roster, None, "Rival")
+
+
+def test_any_topic_is_taken_while_none_limits_its_owners():
+    assert admit_topic(roster_with(Topic("deal", rule="nash")), "lunch", "Rival") == "lunch"

@@ -99,7 +99,7 @@ class Upkeep:
                 why = f"the policy lets {name!r} ask, who is no proposer in the group"
                 yield "unknown_proposer", name, why
         # A topic may well have no sheet, but a misspelt one would limit nothing.
-        topics = {*map(fold, self._shelf.topics()), *roster.topics}
+        topics = {*map(fold, self._shelf.topics()), *map(fold, roster.topics)}
         for name in policy.topics:
             if fold(name) not in topics and (hint := suggestion(name, topics)):
                 yield "unknown_topic", name, f"the policy's topic {name!r} has no sheet{hint}"

@@ -16,7 +16,6 @@ import msgspec
 from msgspec import Meta, Struct
 
 from parley.protocol.choice.rules import Rule
-from parley.protocol.choice.values import fold
 from parley.protocol.errors import InputError
 from parley.protocol.limits import MAX_OWNERS, require_within
 from parley.protocol.wire.keys import PublicKeys, is_usable, key_hint
@@ -26,9 +25,6 @@ from parley.protocol.wire.times import Instant, to_millis
 Role = Literal["proposer", "owner", "coordinator", "auditor", "observer"]
 BallotMode = Literal["sealed", "open"]
 Count = Annotated[int, Meta(ge=1)]
-
-
-name_key = fold
 
 
 def _entry_key(name: str) -> str:
