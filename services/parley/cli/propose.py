@@ -11,7 +11,7 @@ from parley.client import Endpoint, Standing, Unconfirmed, connect
 from parley.files import load_options
 from parley.files.disk import require_writable
 from parley.protocol.choice.options import Options
-from parley.runtime.tasks import run
+from parley.runtime.tasks import run_until_signalled
 
 
 @click.command("propose")
@@ -75,28 +75,44 @@ def command(
     if out:
         require_writable(out, inputs=(file, group, key))
 
+    sent: list[str] = []
+
     async def propose() -> Standing:
         async with connect(endpoint, group=group, key=key) as client:
             tell(await readers_line(client, topic, after))
             question = {"id": retry_key, "topic": topic, "after": after}
             if no_wait:
-                id = await client.propose(title, options, timeout, **question)
+                id = await client.propose(title, options, timeout, on_id=sent.append, **question)
                 return await client.look_up(id) if retry_key else Standing(id)
             try:
                 with live_progress() as show:
                     finding = await client.decide(
-                        title, options, timeout, patience=patience, on_progress=show, **question
+                        title,
+                        options,
+                        timeout,
+                        patience=patience,
+                        on_progress=show,
+                        on_id=sent.append,
+                        **question,
                     )
             except Unconfirmed as error:
                 terminal.warn(f"{error}. Go on with `parley status {error.id} --wait`")
                 return error.standing
             return Standing.of(finding)
 
-    standing = run(propose())
-    if out != Path("-") or not standing.finding:
-        _print(standing, as_json, only_id=no_wait)
-    if out and standing.finding:
-        save_receipt(standing.finding, out)
+    if (standing := run_until_signalled(propose())) is None:
+        terminal.warn(
+            f"interrupted, which withdraws nothing. Go on with `parley status {sent[0]} --wait`"
+            if sent
+            else "interrupted before anything was sent"
+        )
+        raise SystemExit(exits.INTERRUPTED)
+    try:
+        if out and standing.finding:
+            save_receipt(standing.finding, out)
+    finally:  # a closed pipe must not lose the receipt, nor a full disk the outcome
+        if out != Path("-") or not standing.finding:
+            _print(standing, as_json, only_id=no_wait)
     raise SystemExit(exits.OK if no_wait else exits.for_status(standing.status, standing.confirmed))
 
 

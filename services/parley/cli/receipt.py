@@ -20,6 +20,7 @@ def command(id: str, out: Path, group: Path, key: Path, endpoint: Endpoint) -> N
     """Save a decision's receipt with its confirmations, for `parley verify` and `parley report`.
 
     It holds the verdicts that this member may see. Exits 5 if the decision is not confirmed yet.
+    ID may be the key that you gave `propose --id`.
     """
     require_writable(out, inputs=(group, key))
 

@@ -34,6 +34,8 @@ def command(
 ) -> None:
     """List the latest decisions, or show the one with this ID.
 
+    ID may be the key that you gave `propose --id`.
+
     With an ID, the exit code is that of `parley propose`: 5 while it is open or unconfirmed.
     """
 

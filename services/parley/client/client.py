@@ -10,12 +10,13 @@ from parley.bus.bus import Bus, open_bus
 from parley.bus.connection import PATIENCE
 from parley.bus.endpoint import DEFAULT_SERVER, Endpoint, Servers
 from parley.bus.errors import Unreachable
+from parley.bus.names import is_id
 from parley.bus.stored import Stored
 from parley.client.events import Event
 from parley.client.events.cursor import Cursor
 from parley.client.events.watcher import Watcher
 from parley.client.standing import Standing, Unconfirmed
-from parley.client.trail import Trail
+from parley.client.trail import Trail, UnknownDecision
 from parley.files.disk import StrPath
 from parley.files.membership import Membership
 from parley.protocol.choice.options import Options
@@ -45,6 +46,7 @@ class Progress:
 
 
 OnProgress = Callable[[Progress], Awaitable[None]]
+OnId = Callable[[str], object]  # is told a decision's id before its proposal is sent
 
 
 class Client:
@@ -64,6 +66,7 @@ class Client:
         after: str | None = None,
         patience: float = PATIENCE,
         on_progress: OnProgress | None = None,
+        on_id: OnId | None = None,
     ) -> Finding:
         """Propose, and return the confirmed outcome, whatever its status.
 
@@ -74,7 +77,7 @@ class Client:
         question = Question(
             title, Options.parse(options), await self.topic_of_round(topic, after), after
         )
-        async with self._proposed(question, timeout, id) as trail:
+        async with self._proposed(question, timeout, id, on_id) as trail:
             standing = await self._until_confirmed(trail, patience, on_progress)
         assert standing.finding is not None
         return standing.finding
@@ -88,12 +91,13 @@ class Client:
         id: str | None = None,
         topic: str | None = None,
         after: str | None = None,
+        on_id: OnId | None = None,
     ) -> str:
         """Return the decision's id as soon as the broker has stored the proposal."""
         question = Question(
             title, Options.parse(options), await self.topic_of_round(topic, after), after
         )
-        async with self._proposed(question, timeout, id) as trail:
+        async with self._proposed(question, timeout, id, on_id) as trail:
             return trail.id
 
     async def wait(
@@ -101,15 +105,16 @@ class Client:
     ) -> Standing:
         """Wait until a decision is confirmed. Raises as `decide` does."""
         await self._listen()
-        with self._following(Trail(self.bus, self.membership, id)) as trail:
-            await trail.refresh()
+        async with self._found(id) as trail:
             return await self._until_confirmed(trail, patience, on_progress)
 
     async def look_up(self, id: str) -> Standing:
-        """How a decision stands now. Raises `CheckFailed` for an outcome that is wrong."""
-        trail = Trail(self.bus, self.membership, id)
-        await trail.refresh()
-        return await trail.standing()
+        """How a decision stands now. Raises `CheckFailed` for an outcome that is wrong.
+
+        Here and in `wait`, `id` may also be the retry key under which this member proposed it.
+        """
+        async with self._found(id) as trail:
+            return await trail.standing()
 
     async def watch(
         self, data: StrPath | None = None, *, since: datetime | None = None, follow: bool = True
@@ -139,6 +144,8 @@ class Client:
         if after is None:
             return topic
         earlier = await self.look_up(after)
+        if earlier.id != after:
+            raise InputError(f"name the earlier round by its id, {earlier.id}, not its retry key")
         if (status := earlier.status) not in _FOLLOWED_BY_A_ROUND:
             raise InputError(
                 f"a second round follows a deadlock, timeout or decline, but {after} is {status}"
@@ -161,13 +168,15 @@ class Client:
 
     @asynccontextmanager
     async def _proposed(
-        self, question: Question, timeout: float, retry_key: str | None
+        self, question: Question, timeout: float, retry_key: str | None, on_id: OnId | None
     ) -> AsyncIterator[Trail]:
         seat = self.membership.seat()
         label = os.urandom(32) if retry_key is None else retry_label(seat.keys, retry_key)
         proposal = make_proposal(seat, question, label, self.membership.now(), timeout, os.urandom)
         earlier = await self._asked_with_other_key(retry_key) if retry_key else None
         trail = Trail(self.bus, self.membership, earlier.id if earlier else proposal.id, proposal)
+        if on_id:
+            on_id(trail.id)
         with self._following(trail):
             data = seal_proposal(seat, proposal, os.urandom)
             if earlier := earlier or await self._store(proposal.id, data):
@@ -178,6 +187,31 @@ class Client:
                 with suppress(Unreachable):  # the proposal is stored, and a wait looks again
                     await trail.refresh()
             yield trail
+
+    @asynccontextmanager
+    async def _found(self, name: str) -> AsyncIterator[Trail]:
+        for id in self._ids_for(name):
+            with self._following(Trail(self.bus, self.membership, id)) as trail:
+                try:
+                    await trail.refresh()
+                except UnknownDecision:
+                    continue
+                yield trail
+                return
+        if is_id(name):
+            raise UnknownDecision(f"the broker holds no decision {name}")
+        raise UnknownDecision(
+            f"{name!r:.80} is not a decision id, which has 32 hexadecimal digits, and the broker"
+            " holds no decision that this member proposed with it as a retry key"
+        )
+
+    def _ids_for(self, name: str) -> Iterator[str]:
+        """A retry key can look like an id, and gives another id with each of a member's keys."""
+        if is_id(name):
+            yield name
+        seat = self.membership.seat()
+        for keys in seat.secret.keys:
+            yield decision_id(seat.group.id, keys.public.sign, retry_label(keys, name))
 
     async def _store(self, id: str, proposal: bytes) -> Stored | None:
         try:

@@ -81,7 +81,9 @@ async def _follow(client: Client, id: str, wait: float, progress: Progress) -> S
         step = answered if latest.status == "open" else owners + 1 + latest.confirmed
         if step > reported:  # the protocol wants every report above the last
             reported = step
-            await progress(step, owners + 2, f"{id}: {answered} of {owners} owners have answered")
+            await progress(
+                step, owners + 2, f"{latest.id}: {answered} of {owners} owners have answered"
+            )
 
     try:
         latest = await client.look_up(id)
@@ -159,7 +161,9 @@ def group_tools(endpoint: Endpoint, group: Path, key: Path) -> list[Tool]:
             title="Look up a group decision",
             description="Show how a decision of the group stands, or wait for it. It checks the"
             " signatures, and shows verdicts only if this member may read them." + _HOW_TO_READ,
-            required={"id": _text_schema("The decision's id, from parley_propose.")},
+            required={
+                "id": _text_schema("The decision's id from parley_propose, or your retry_key.")
+            },
             optional={
                 "wait": _seconds_schema(0, _LONGEST_WAIT_SECONDS, waiting),
                 "include_receipt": {
