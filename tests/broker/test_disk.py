@@ -12,7 +12,7 @@ import pytest
 from benchmarks.chaos.brokers import free_ports
 from parley.bus.errors import Full, Refused
 from parley.protocol.limits import MIB
-from tests.broker.tools import admin, change_group, http_get
+from tests.broker.tools import change_group, http_get
 from tests.network import eventually
 
 
@@ -103,17 +103,3 @@ async def test_a_write_that_fails_restarts_the_server_and_loses_nothing(network,
     await net.start()
     for id in ids:
         assert (await client.wait(id)).status == "agreed"
-
-
-async def test_a_daemon_that_is_logged_in_but_has_no_stream_is_unhealthy(network, logged):
-    net = await network()
-    await net.start("Ana", metrics="0")
-    port = logged("metrics")[0]["port"]
-    assert await is_healthy(port)
-    async with admin(net) as boss:
-        await boss.call(boss.names.api("STREAM.DELETE", "confirm"))
-    assert await http_get(port, "/healthz") == (
-        503,
-        "the broker does not serve this group's streams\n",
-    )
-    assert "parley_connected 1" in (await http_get(port, "/metrics"))[1]

@@ -47,6 +47,7 @@ class Connection:
         self.endpoint = endpoint
         self.inbox = f"{inbox_prefix}.{os.urandom(8).hex()}"
         self.reconnects = 0
+        self.troubles: dict[str, float] = {}  # when each last held up work, by the loop's clock
         self._logins = logins
         self._servers = random.sample(endpoint.servers, len(endpoint.servers))
         self._link: Link | None = None

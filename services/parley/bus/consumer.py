@@ -19,7 +19,7 @@ from typing import NamedTuple
 
 from parley import clock
 from parley.bus.connection import Connection
-from parley.bus.errors import BusError
+from parley.bus.errors import BusError, Full
 from parley.bus.link import Frame
 from parley.bus.names import Consumer, is_id
 from parley.bus.pulls import EXPIRES, Pulls
@@ -27,6 +27,7 @@ from parley.bus.stored import Stored
 from parley.protocol.errors import CheckFailed
 from parley.protocol.limits import MAX_MESSAGE_BYTES
 from parley.runtime import counters
+from parley.runtime.database import NotSaved
 from parley.runtime.lanes import LaneFull, Lanes, Place, cost, pace, take_turn
 from parley.runtime.logs import log, loggable
 from parley.runtime.recent import Recent
@@ -141,6 +142,8 @@ class Puller:
     def _pull(self, now: float) -> None:
         if self._open_pull and self._wanted and self._connection.is_receiving:
             return  # the last pull is slow, not lost, and another would fetch the same again
+        if self._pulls.are_refused:
+            self._connection.troubles["the broker refuses this member's pulls"] = now
         self._asked, body = self._pulls.next()
         self._wanted, self._open_pull = self._asked, f"{self._inbox}.{next(self._numbers)}"
         self._pull_again_at = now + EXPIRES + _TICK  # in case the request is lost
@@ -232,6 +235,8 @@ class Puller:
                 counters.add("messages_dropped", error.code)
                 log().warning("message_dropped", kind=stored.kind, id=stored.id[:64], **facts)
         except Exception as error:
+            if isinstance(error, Full | NotSaved):
+                self._connection.troubles["what it writes cannot be stored"] = self._loop.time()
             delay = _RETRY_DELAY
             counters.add("retries", stored.kind)
             log().error("will_retry", kind=stored.kind, id=stored.id, cause=loggable(error))

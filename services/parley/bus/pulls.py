@@ -27,6 +27,10 @@ class Pulls:
         self._unanswered = 0
         self._told = ""
 
+    @property
+    def are_refused(self) -> bool:
+        return bool(self._told)
+
     def next(self) -> tuple[int, bytes]:
         """How many messages the request asks for, and its body."""
         terms = self._terms if self._wait else self._terms | {"no_wait": True}

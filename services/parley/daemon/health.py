@@ -7,12 +7,16 @@ from parley.bus.errors import BusError
 from parley.bus.names import KINDS
 
 PATIENCE = 2.0
+_TROUBLE_LASTS = 3.0  # longer than the wait before a pull or a write is tried again
 
 
 async def ailment(bus: Bus | None) -> str | None:
     """None if all is well. The words are fixed, since anyone who asks can read them."""
     if bus is None or not bus.connection.is_up:
         return "not logged in to a broker"
+    for trouble, time in bus.connection.troubles.items():
+        if asyncio.get_running_loop().time() < time + _TROUBLE_LASTS:
+            return trouble
     try:
         async with asyncio.timeout(PATIENCE):
             for kind in KINDS:

@@ -11,6 +11,10 @@ from parley.files.disk import make_folder
 from parley.protocol.errors import InputError, ParleyError
 
 
+class NotSaved(ParleyError):
+    """The database took no write, as on a full disk."""
+
+
 class Format(NamedTuple):
     """One kind of database. A new file runs every step, and an older file the steps that it lacks.
 
@@ -95,7 +99,7 @@ class GroupCommit:
         except sqlite3.Error as error:
             for *_, done in batch:
                 if not done.done():
-                    done.set_exception(ParleyError(f"cannot save to the database: {error}"))
+                    done.set_exception(NotSaved(f"cannot save to the database: {error}"))
             return
         for (*_, done), count in zip(batch, counts, strict=True):
             if not done.done():
