@@ -74,7 +74,12 @@ async def test_watch_stops_with_its_program(network, tmp_path, send, number, fla
     )
     await eventually(lambda: runs.exists() and runs.read_text())
     send(watch.pid, number)
-    assert await watch.wait() == code
+    try:
+        async with asyncio.timeout(20):
+            assert await watch.wait() == code
+    finally:
+        if watch.returncode is None:
+            os.killpg(watch.pid, signal.SIGKILL)
     (program,) = runs.read_text().split()
     with pytest.raises(ProcessLookupError):
         os.kill(int(program), 0)
