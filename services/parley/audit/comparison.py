@@ -4,7 +4,6 @@ from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 
-from parley import clock
 from parley.audit.copy import Copy, Row
 from parley.audit.faults import Faults, span, two_outcomes
 from parley.audit.mirror import Diverged, extend, seq_of
@@ -55,7 +54,7 @@ async def compare_with_broker(bus: Bus, copy: Copy, seat: Seat, grace: float) ->
         detail = f"{faults.tree.size:,} signed by the coordinator, and the same on the broker"
         findings.append(Check("records", "passed", detail))
 
-    logged, waiting = await _compare_receipts(bus, faults, seat, clock.now() - int(grace * 1000))
+    logged, waiting = await _compare_receipts(bus, faults, seat, bus.now() - int(grace * 1000))
     if faults.counts.total() == in_records:
         findings.append(Check("receipts", "passed", f"{logged:,} with an audit record"))
     if waiting:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import msgspec
 
 from parley.bus import api
+from parley.bus.broker_clock import BrokerClock
 from parley.bus.connection import PATIENCE, RETRY_PAUSE, Connection
 from parley.bus.consumer import Handler, Puller, Stream
 from parley.bus.endpoint import Endpoint
@@ -39,7 +40,12 @@ class Bounds(NamedTuple):
 class Bus:
     def __init__(self, connection: Connection, names: Names, member: str) -> None:
         self.connection, self.names, self.member = connection, names, member
+        self.clock = BrokerClock(connection, names)
         self._listeners: dict[Kind, list[Callable[[Stored], None]]] = {}
+
+    def now(self) -> int:
+        """By the broker's clock, with no request."""
+        return self.clock.now()
 
     async def store(
         self, kind: Kind, id: str, message: bytes | Signed, member: str | None = None
@@ -84,9 +90,10 @@ class Bus:
     async def broker_time(self) -> int:
         """Stamp a message in the ballot stream: every ballot with an earlier time is now stored."""
         while True:
-            subject = self.names.clock(os.urandom(16).hex())
+            subject, asked_at = self.names.clock(os.urandom(16).hex()), time.monotonic()
             await api.call(self.connection, subject, expect=(api.STORE_FAILED,))
             if stamp := await self._get("ballot", {"last_by_subj": subject}):
+                self.clock.correct(stamp.time, asked_at)
                 return stamp.time
             await asyncio.sleep(RETRY_PAUSE)
 
@@ -176,6 +183,13 @@ async def open_bus(
     try:
         if endpoint.creds:
             names = await locate_streams(connection, names.group_id, persist=persist)
-        yield Bus(connection, names, seat.name)
+        bus = Bus(connection, names, seat.name)
+        await bus.clock.start(persist=persist)
+        membership.broker_clock = bus.now
+        following = asyncio.create_task(bus.clock.follow())
+        try:
+            yield bus
+        finally:
+            following.cancel()
     finally:
         await connection.close()

@@ -170,6 +170,7 @@ class Client:
     async def _proposed(
         self, question: Question, timeout: float, retry_key: str | None, on_id: OnId | None
     ) -> AsyncIterator[Trail]:
+        await self.bus.clock.check()
         seat = self.membership.seat()
         label = os.urandom(32) if retry_key is None else retry_label(seat.keys, retry_key)
         proposal = make_proposal(seat, question, label, self.membership.now(), timeout, os.urandom)
