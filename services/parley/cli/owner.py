@@ -28,7 +28,8 @@ from parley.runtime.tasks import run_until_signalled
     metavar="N",
     help=f"Decline past this many proposals an hour.  [default: {DEFAULT_PER_HOUR}]",
 )
-@click.option("--policy", type=shared.FILE, help="A file that sets those two by topic.")
+@click.option("--trust", multiple=True, metavar="NAME", help="Never hold these for probing.")
+@click.option("--policy", type=shared.FILE, help="A file that sets those three by topic.")
 @shared.member_options
 @shared.metrics_option
 def command(
@@ -38,6 +39,7 @@ def command(
     notify: str | None,
     allow: tuple[str, ...],
     per_hour: int | None,
+    trust: tuple[str, ...],
     policy: Path | None,
     group: Path,
     key: Path,
@@ -46,11 +48,12 @@ def command(
 ) -> None:
     """Run an owner's daemon. The sheet never leaves this process.
 
-    A decision that has no sheet waits in `parley inbox`.
+    A decision that has no sheet, or that probes a red line, waits in `parley inbox`.
     """
-    if policy and (allow or per_hour is not None):
-        raise click.UsageError("Give --policy, or --allow and --per-hour, but not both.")
-    from_flags = Policy(list(allow) or None, DEFAULT_PER_HOUR if per_hour is None else per_hour)
+    if policy and (allow or trust or per_hour is not None):
+        raise click.UsageError("Give --policy, or --allow, --per-hour and --trust, but not both.")
+    per_hour = DEFAULT_PER_HOUR if per_hour is None else per_hour
+    from_flags = Policy(list(allow) or None, per_hour, trusted=list(trust))
     run_until_signalled(
         run_owner(
             sheet,

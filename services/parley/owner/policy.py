@@ -24,28 +24,37 @@ class TopicPolicy(Struct, frozen=True, forbid_unknown_fields=True):
 
     proposers: list[str] | None = None
     per_hour: _PerHour | None = None
+    trusted: list[str] | None = None
 
 
 class Policy(Struct, frozen=True, forbid_unknown_fields=True):
     proposers: list[str] | None = None  # None admits every proposer in the group
     per_hour: _PerHour = DEFAULT_PER_HOUR
     topics: dict[str, TopicPolicy] = {}
+    trusted: list[str] = []  # proposers who are never held for probing
 
     def for_topic(self, topic: str | None) -> tuple[str, list[str] | None, int]:
         """The budget that a topic draws on, who may ask, and how many an hour.
 
         Topics that are not listed share one budget, so that inventing a topic gains nothing.
         """
-        for name, listed in self.topics.items():
-            if fold(name) == topic_key(topic):
-                proposers = self.proposers if listed.proposers is None else listed.proposers
-                per_hour = self.per_hour if listed.per_hour is None else listed.per_hour
-                return fold(name), proposers, per_hour
-        return "", self.proposers, self.per_hour
+        budget, listed = self._listed(topic)
+        proposers = self.proposers if listed.proposers is None else listed.proposers
+        return budget, proposers, self.per_hour if listed.per_hour is None else listed.per_hour
+
+    def trusts(self, proposer: str, topic: str | None) -> bool:
+        trusted = self._listed(topic)[1].trusted
+        return fold(proposer) in map(fold, self.trusted if trusted is None else trusted)
 
     def names(self) -> set[str]:
-        lists = [self.proposers, *(listed.proposers for listed in self.topics.values())]
-        return {name for names in lists for name in names or ()}
+        parts: list[Policy | TopicPolicy] = [self, *self.topics.values()]
+        return {name for part in parts for name in (*(part.proposers or ()), *(part.trusted or ()))}
+
+    def _listed(self, topic: str | None) -> tuple[str, TopicPolicy]:
+        for name, listed in self.topics.items():
+            if fold(name) == topic_key(topic):
+                return fold(name), listed
+        return "", TopicPolicy()
 
 
 def load_policy(path: StrPath) -> Policy:

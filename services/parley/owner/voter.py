@@ -19,6 +19,8 @@ from parley.owner.restores import notice_repeat
 from parley.owner.scoring import Scorer
 from parley.owner.sending import ProposalLost, send_ballot
 from parley.owner.shelf import Shelf, require_own
+from parley.owner.trails import Trails
+from parley.protocol.choice.sheets import Sheet
 from parley.protocol.choice.values import fold
 from parley.protocol.choice.verdicts import mask
 from parley.protocol.errors import InputError, SheetError
@@ -65,6 +67,7 @@ class Voter:
         self._now = membership.now
         self._budgets = Budgets(records.spent_since(self._now() - HOUR))
         self._scorer = Scorer()
+        self._trails = Trails(records)
         self._told: Recent[int] = Recent(1_000)
 
     async def on_proposal(self, stored: Stored) -> None:
@@ -141,6 +144,8 @@ class Voter:
             require_own(sheet, self._bus.member, proposal.roster.members)
         except InputError as error:
             return Answer("waiting", f"broken sheet: {error}")
+        if isinstance(sheet, Sheet) and (why := await self._probing(sheet, proposal)):
+            return Answer("waiting", why)
         try:
             seconds = (proposal.body.deadline + CLOCK_ALLOWANCE - self._now()) / 1000
             assessment = await self._scorer.assess(sheet, proposal.options, seconds)
@@ -155,6 +160,12 @@ class Voter:
         return Answer(
             "answered", warnings, make_ballot(self._seat(), proposal, verdicts, os.urandom)
         )
+
+    async def _probing(self, sheet: Sheet, proposal: VerifiedProposal) -> str | None:
+        with suppress(InputError):  # a broken policy trusts nobody
+            if (await self._policy()).trusts(proposal.proposer, proposal.body.topic):
+                return None
+        return self._trails.admit(proposal.proposer, sheet, proposal.options)
 
     def _decline(self, proposal: AuthenticProposal, why: str) -> Answer:
         return Answer("declined", why, make_decline(self._seat(), proposal))

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from functools import reduce
 from math import isfinite
 from operator import add, and_
+from typing import NamedTuple
 
 from msgspec import Struct
 
@@ -28,6 +29,17 @@ class Assessment(Struct, frozen=True):
     acceptable: Sequence[bool]
     scores: Sequence[float]
     warnings: Sequence[str] = ()
+
+
+class Threshold(NamedTuple):
+    """A number at which a red line's answer changes, be it a cap or a floor."""
+
+    name: str  # of the attribute, folded
+    limit: float
+    limit_is_below: bool  # whether the limit itself counts with the values below it
+
+    def is_above(self, value: float) -> bool:
+        return value <= self.limit if self.limit_is_below else value < self.limit
 
 
 class Sheet:
@@ -55,6 +67,13 @@ class Sheet:
         """Describe each red line that `option` crosses."""
         alone = Options.parse([option])
         return [line.describe() for line in self.hard if not line.judge(alone.column(line.name))[0]]
+
+    def thresholds(self) -> list[Threshold]:
+        return [
+            Threshold(line.name, float(line.value), line.op in ("<=", ">"))
+            for line in self.hard
+            if line.op in ("<", "<=", ">", ">=") and isinstance(line.value, int | float)
+        ]
 
     def __repr__(self) -> str:
         return f"<sheet of {self.owner!r}>"  # a repr can end up in a log
