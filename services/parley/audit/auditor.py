@@ -25,6 +25,7 @@ from parley.protocol.wire.receipts import AuthenticReceipt, open_receipt, verify
 from parley.protocol.wire.sealing import NotARecipient
 from parley.runtime import counters
 from parley.runtime.database import Format, GroupCommit, open_database
+from parley.runtime.lanes import cost_of, take_turn
 from parley.runtime.logs import log
 from parley.runtime.recent import Recent
 
@@ -82,6 +83,7 @@ class Auditor:
             return CheckFailed("unreadable_proposal", error.detail)
         if proposal is None:
             return receipt.fault("unreadable_proposal", "no proposal is stored")
+        await take_turn(cost_of(proposal))
         try:
             verified = verify_as_member(seat, proposal, receipt, openings)
             if left := time_left_to_vote(verified, stored.time):
@@ -137,7 +139,7 @@ async def run_auditor(
     ready: asyncio.Event | None = None,
 ) -> None:
     """Run an auditor until the task is cancelled."""
-    membership = Membership(group, key)
+    membership = Membership(group, key, early=True)
     seat = membership.seat()
     seat.require("auditor")
     database = open_database(Path(data), _FORMAT, seat.group.id, seat.name)

@@ -36,6 +36,7 @@ from parley.protocol.wire.receipts import (
 )
 from parley.protocol.wire.tally import Tally
 from parley.runtime import counters
+from parley.runtime.lanes import cost_of, pace, take_turn
 from parley.runtime.logs import log
 from parley.runtime.recent import Recent
 from parley.runtime.tasks import is_set_within
@@ -89,6 +90,7 @@ class Worker:
         if isinstance(decision, InvalidProposal):
             await self._store(decision, Outcome("rejected", reason=decision.reason))
             return None
+        await take_turn(cost_of(decision.tally.proposal))
         if stored.deliveries == 1 and await is_set_within(decision.closed, _HOLD):
             return None
         deadline = decision.tally.proposal.body.deadline
@@ -110,6 +112,7 @@ class Worker:
             if isinstance(recalled, InvalidProposal):
                 return None
             decision = recalled
+        await take_turn(cost_of(decision.tally.proposal))
         if owner := decision.owners.get(stored.member):
             self._admit(decision, owner, stored)
         if decision.tally.is_decisive:
@@ -207,6 +210,7 @@ class Worker:
     async def _close(self, decision: _Decision) -> None:
         async with decision.busy:
             if not decision.closed.is_set():
+                await pace(cost_of(decision.tally.proposal))
                 await self._store(decision.tally.proposal, decision.tally.outcome(), decision.tally)
                 decision.closed.set()
 
@@ -244,7 +248,7 @@ async def run_coordinator(
     ready: asyncio.Event | None = None,
 ) -> None:
     """Run a worker until the task is cancelled."""
-    membership = Membership(group, key)
+    membership = Membership(group, key, early=True)
     async with daemon("coordinator", server, membership, metrics) as running:
         worker, consume = Worker(running.bus, membership), running.bus.consume
         await running.work(

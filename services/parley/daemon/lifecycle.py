@@ -12,11 +12,14 @@ from parley.protocol.wire.group import Role
 from parley.runtime.logs import log
 from parley.runtime.tasks import together
 
+_LOOK_EVERY = 0.1
+
 
 @dataclass(frozen=True)
 class Daemon:
     role: Role
     bus: Bus
+    membership: Membership
 
     async def work(
         self, *jobs: Coroutine[object, object, None], ready: asyncio.Event | None
@@ -25,9 +28,22 @@ class Daemon:
         if ready:
             ready.set()
         try:
-            await together(self.bus.connection.until_refused(), *jobs)
+            await together(self.bus.connection.until_refused(), self._once_joined(jobs))
         finally:
+            for job in jobs:
+                job.close()  # in case it never began
             log().info("stopped", role=self.role, member=self.bus.member)
+
+    async def _once_joined(self, jobs: tuple[Coroutine[object, object, None], ...]) -> None:
+        """Until then, a coordinator would take decisions that its predecessor must close."""
+        if not self._has_joined():
+            log().info("waiting_to_join", since=str(self.membership.seat().member.since))
+        while not self._has_joined():
+            await asyncio.sleep(_LOOK_EVERY)
+        await together(*jobs)
+
+    def _has_joined(self) -> bool:
+        return self.membership.seat().member.in_force(self.membership.now())
 
 
 @asynccontextmanager
@@ -42,4 +58,4 @@ async def daemon(
 
             stack.enter_context(serve_metrics(metrics, lambda: bus))
         async with open_bus(Endpoint.of(server), membership, persist=True) as bus:
-            yield Daemon(role, bus)
+            yield Daemon(role, bus, membership)

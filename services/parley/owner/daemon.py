@@ -40,7 +40,8 @@ async def run_owner(
     `sheet` is a file, a folder of them, a `PreferenceSheet`, or a mapping from topics to sheets.
     With `ask`, or with no sheet for a topic, decisions wait for `parley answer`.
     """
-    membership, endpoint, shelf = Membership(group, key), Endpoint.of(server), Shelf(sheet)
+    membership = Membership(group, key, early=True)
+    endpoint, shelf = Endpoint.of(server), Shelf(sheet)
     seat, notices, current_policy = membership.seat(), Notices(notify), _follow(policy or Policy())
     seat.require("owner")
     await current_policy()

@@ -181,6 +181,18 @@ class Records:
         query = f"{_ENTRIES} WHERE proposal IS NOT NULL ORDER BY deadline"
         return list(map(Entry._make, self._database.execute(query)))
 
+    def held_pages(self) -> Iterator[list[Entry]]:
+        """The same, a few at a time. The database may change between pages."""
+        query = (
+            f"SELECT deadline, rowid, {', '.join(Entry._fields)} FROM decisions"
+            " WHERE proposal IS NOT NULL AND (deadline, rowid) > (?, ?)"
+            " ORDER BY deadline, rowid LIMIT 500"
+        )
+        after = (0, 0)
+        while rows := self._database.execute(query, after).fetchall():
+            after = rows[-1][:2]
+            yield [Entry._make(row[2:]) for row in rows]
+
     def history(self) -> Iterator[Entry]:
         """The newest first."""
         return map(Entry._make, self._database.execute(f"{_ENTRIES} ORDER BY rowid DESC"))

@@ -65,9 +65,11 @@ class Upkeep:
     async def _revisit(self, topics: set[str] | None) -> None:
         """Every answered decision, and those that wait under `topics`, or under any."""
         is_affected = cache(lambda topic: topics is None or topic_key(topic) in topics)
-        for entry in self._records.held():
-            if entry.state != "waiting" or is_affected(entry.topic):
-                self._revisits.add(entry)
+        for page in self._records.held_pages():
+            for entry in page:
+                if entry.state != "waiting" or is_affected(entry.topic):
+                    self._revisits.add(entry)
+            await asyncio.sleep(0)
 
     async def _policy_or_fault(self) -> Policy | str:
         try:

@@ -15,6 +15,8 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from weakref import WeakKeyDictionary
 
+from parley.protocol.wire.proposals import AuthenticProposal, VerifiedProposal
+
 SMALL = 20_000  # in verdicts: a few milliseconds of work
 
 _BYTES_A_VERDICT = 16
@@ -31,6 +33,14 @@ _Key = tuple[str | None, int]
 def cost(*, verdicts: int = 0, size: int = 0) -> int:
     """Of handling so many verdicts, and a message of `size` bytes."""
     return verdicts + size // _BYTES_A_VERDICT
+
+
+def cost_of(proposal: AuthenticProposal, *, owners: int | None = None) -> int:
+    """Of handling a proposal, and the verdicts of so many of its `owners`, or of all."""
+    verdicts = 0
+    if isinstance(proposal, VerifiedProposal):
+        verdicts = len(proposal.options) * (owners or len(proposal.owners))
+    return cost(verdicts=verdicts, size=len(proposal.signed.body))
 
 
 class LaneFull(Exception):
