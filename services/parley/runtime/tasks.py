@@ -65,7 +65,7 @@ def run_until_signalled(main: Coroutine[object, object, Result]) -> Result | Non
                 task.cancel()
 
         for number in (signal.SIGTERM, signal.SIGINT):
-            with suppress(NotImplementedError):
+            with suppress(NotImplementedError, ValueError):  # on Windows, or off the main thread
                 asyncio.get_running_loop().add_signal_handler(number, cancel_once)
         with suppress(asyncio.CancelledError):
             return await task
