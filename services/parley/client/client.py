@@ -211,8 +211,9 @@ class Client:
         if is_id(name):
             yield name
         seat = self.membership.seat()
-        for keys in seat.secret.keys:
-            yield decision_id(seat.group.id, keys.public.sign, retry_label(keys, name))
+        with suppress(InputError):  # text that can be no retry key names no decision
+            for keys in seat.secret.keys:
+                yield decision_id(seat.group.id, keys.public.sign, retry_label(keys, name))
 
     async def _store(self, id: str, proposal: bytes) -> Stored | None:
         try:
