@@ -1,4 +1,7 @@
-"""`make chaos`: decide while processes are killed, frozen and cut off, and lose nothing."""
+"""`make chaos`: decide while processes are killed, frozen, cut off and on wrong clocks.
+
+Then restore backups of the brokers, and retry every id.
+"""
 
 import shutil
 import tempfile
@@ -22,6 +25,7 @@ _COUNT = click.IntRange(min=1)
 @click.command(help=__doc__, context_settings={"show_default": True})
 @click.option("--decisions", type=_COUNT, default=Settings.decisions)
 @click.option("--faults", type=_COUNT, default=Settings.faults)
+@click.option("--restores", type=click.IntRange(min=0), default=Settings.restores)
 @click.option("--servers", type=click.Choice([1, 3]), multiple=True, default=[1, 3])
 @click.option("--workers", type=_COUNT, default=Settings.workers)
 @click.option(

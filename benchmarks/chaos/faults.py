@@ -8,20 +8,22 @@ from collections.abc import Collection
 from typing import Literal, NamedTuple
 
 from benchmarks.chaos.rig import OWNERS, Rig
+from benchmarks.chaos.skewed import set_skew
 
-Harm = Literal["SIGKILL", "SIGSTOP", "cut", "lost replies"]
+Harm = Literal["SIGKILL", "SIGSTOP", "cut", "lost replies", "clock"]
 
 ROLES = ("worker", "owner", "auditor", "broker", "proposer")
 
 _SIGNALS: tuple[Harm, ...] = ("SIGKILL", "SIGSTOP")
-_NETWORK: tuple[Harm, ...] = ("cut", "lost replies")
+_OF_MEMBERS: tuple[Harm, ...] = ("cut", "lost replies", "clock")
+_GREATEST_SKEW = 900
 
 
 class Fault(NamedTuple):
     harm: Harm
     role: str
     victim: str
-    seconds: float
+    seconds: float  # for a clock, how far ahead it is from now on
 
 
 def plan(
@@ -36,13 +38,15 @@ def plan(
         "proposer": ["proposer"],
     }
     kinds = [(harm, role) for harm in _SIGNALS for role in victims if role != "proposer"]
-    kinds += [(harm, role) for harm in _NETWORK for role in victims if role != "broker"]
+    kinds += [(harm, role) for harm in _OF_MEMBERS for role in victims if role != "broker"]
     kinds = [(harm, role) for harm, role in kinds if role in roles]
     faults: list[Fault] = []
     while len(faults) < count:
         for harm, role in chance.sample(kinds, len(kinds)):
             # Most are brief. Some outlast an acknowledgement, a ping, or an election.
             seconds = longest * chance.random() ** (1.5 if role == "broker" else 4)
+            if harm == "clock":
+                seconds = chance.uniform(-_GREATEST_SKEW, _GREATEST_SKEW)
             faults.append(Fault(harm, role, chance.choice(victims[role]), seconds))
     return faults[:count]
 
@@ -80,6 +84,8 @@ class Saboteur:
                 process.send(signal.SIGSTOP)
                 await asyncio.sleep(fault.seconds)
                 process.send(signal.SIGCONT)
+            case "clock":
+                set_skew(self._rig.skews[fault.victim], fault.seconds)
             case "cut":
                 proxy.cut()
             case "lost replies":

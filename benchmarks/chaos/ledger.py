@@ -81,16 +81,18 @@ async def check_streams(auditor: Client, decisions: list[Decision]) -> list[Chec
     return [*checks, check("no refutation", refuted, f"{len(judged):,} confirmed")]
 
 
-def check_daemons(rig: Rig) -> list[Check]:
+def check_daemons(rig: Rig, *, restored: bool = False) -> list[Check]:
+    """After a restore, the auditor is right to say that the log has diverged from its copy."""
     alarms = (
         f"{process.name}: {event}"
         for process in rig.processes
         for event in process.events()
         if event["event"] in (*_ALARMS, "traceback")
+        and not (restored and event.get("check") == "diverged")
     )
     dead = (process.name for process in rig.processes if process.exit_code is not None)
     return [
-        check("no alarm", alarms, "none in any log"),
+        check("no other alarm" if restored else "no alarm", alarms, "none in any log"),
         check("no crash", dead, f"all {len(rig.processes)} processes are running"),
     ]
 

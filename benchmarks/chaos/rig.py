@@ -2,10 +2,12 @@
 
 import asyncio
 import random
+import sys
 from collections.abc import AsyncIterator
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
 from pathlib import Path
 
+from benchmarks.chaos import skewed
 from benchmarks.chaos.brokers import Brokers
 from benchmarks.chaos.process import PARLEY, Process
 from benchmarks.chaos.proxy import Proxy, open_proxy
@@ -44,14 +46,17 @@ def local_outcome(options: list[dict[str, int]]) -> tuple[str, int | None]:
     return result.status, result.winner
 
 
-def member_process(trial: Trial, member: str, url: str, label: str | None = None) -> Process:
+def member_process(
+    trial: Trial, member: str, url: str, label: str | None = None, skew: Path | None = None
+) -> Process:
     role = "owner" if member in trial.names("owner") else member
     arguments = ["--group", trial.group_path, "--key", trial.key(member), "--server", url]
     if role != "coordinator":
         arguments += ["--data", trial.data(member)]
     if role == "owner":
         arguments += ["--sheet", trial.sheet(member), "--per-hour", 100_000_000]
-    return Process(trial.folder / f"{label or member}.log", *PARLEY, role, *arguments)
+    program = (sys.executable, "-P", skewed.__file__, skew) if skew else PARLEY
+    return Process(trial.folder / f"{label or member}.log", *program, role, *arguments)
 
 
 class Rig:
@@ -61,6 +66,7 @@ class Rig:
         self.workers: list[Process] = []
         self.daemons: dict[str, Process] = {}  # the workers too
         self.proxies: dict[str, Proxy] = {}
+        self.skews: dict[str, Path] = {}  # the file that sets each member's clock
 
     @property
     def processes(self) -> list[Process]:
@@ -84,8 +90,11 @@ async def running_rig(
     async with AsyncExitStack() as stack:
         for label in (*members, "proposer") if proxied else ():
             rig.proxies[label] = await stack.enter_async_context(open_proxy(rig.brokers.ports))
+            rig.skews[label] = folder / f"{label}.skew"
+            skewed.set_skew(rig.skews[label], 0)
         for label, member in members.items():
-            rig.daemons[label] = member_process(rig.trial, member, rig.url_for(label), label)
+            url, skew = rig.url_for(label), rig.skews.get(label)
+            rig.daemons[label] = member_process(rig.trial, member, url, label, skew)
         rig.workers = list(rig.daemons.values())[:workers]
         for process in rig.processes:
             stack.callback(process.destroy)

@@ -2,15 +2,17 @@
 
 import asyncio
 import random
+import time
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from benchmarks.chaos.faults import ROLES, Fault, Saboteur, plan
 from benchmarks.chaos.ledger import Decision, check, check_copy, check_daemons, check_streams
+from benchmarks.chaos.restores import Restores
 from benchmarks.chaos.rig import SPEC, draw_options, running_rig
-from parley import clock
+from benchmarks.chaos.skewed import skewed_by
 from parley.bus.errors import Unreachable
 from parley.client import Client
 from parley.protocol.checks import Check
@@ -27,6 +29,7 @@ _PATIENCE = 90
 class Settings:
     decisions: int = 10_000
     faults: int = 208
+    restores: int = 10
     servers: int = 1
     workers: int = 3
     seed: int = 1
@@ -51,7 +54,7 @@ class Proposer:
             await asyncio.sleep(seconds / len(numbers))
 
     async def _decide(self, number: int, options: list[dict[str, int]], timeout: float) -> None:
-        started, finding = clock.now(), None
+        started, finding = time.monotonic(), None
         try:
             async with asyncio.timeout(_PATIENCE):
                 while finding is None:
@@ -64,7 +67,7 @@ class Proposer:
         else:
             digest = finding.transcript_sha256
             self.decisions.append(Decision(finding.id, options, timeout < _DAY, digest))
-            self.slowest = max(self.slowest, (clock.now() - started) / 1000)
+            self.slowest = max(self.slowest, time.monotonic() - started)
         finally:
             self._room.release()
 
@@ -75,7 +78,8 @@ async def run_chaos(
     """`on_fault` hears of each fault as it begins, and of the decisions confirmed so far."""
     chance = random.Random(settings.seed)
     group = running_rig(folder, servers=settings.servers, workers=settings.workers, proxied=True)
-    async with group as rig, rig.connect("proposer") as client:
+    async with group as rig, rig.connect("proposer") as client, AsyncExitStack() as stack:
+        stack.enter_context(skewed_by(rig.skews["proposer"]))
         faults = plan(rig, settings.faults, settings.roles, settings.longest_fault, chance)
         async with asyncio.TaskGroup() as tasks:
             proposer, saboteur = Proposer(client, tasks, chance), Saboteur(rig, tasks)
@@ -91,9 +95,16 @@ async def run_chaos(
         async with rig.connect("auditor") as auditor:
             in_streams = await check_streams(auditor, proposer.decisions)
         confirmed = f"{len(proposer.decisions):,}, the slowest after {proposer.slowest:.1f} s"
-        return [
+        checks = [
             check("every decision confirmed", proposer.failures, confirmed),
             *in_streams,
             await check_copy(rig),
             *check_daemons(rig),
         ]
+        if not settings.restores:
+            return checks
+        # Last, since a restore loses messages that the checks above count.
+        restores = Restores(rig, client, chance)
+        for _ in range(settings.restores):
+            await restores.run()
+        return [*checks, *restores.checks(), *check_daemons(rig, restored=True)]
