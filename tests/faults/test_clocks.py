@@ -1,10 +1,14 @@
 """Members whose clocks are wrong. The broker is a process of its own, and keeps the true time."""
 
+import asyncio
+import subprocess
+import sys
 import time
 from contextlib import closing
 
 import pytest
 
+from benchmarks.chaos import skewed
 from parley import clock
 from parley.owner.records import Records
 from tests.network import eventually
@@ -68,3 +72,22 @@ async def test_a_step_of_the_brokers_clock_is_followed(net, monkeypatch):
         bus.clock.correct(true_now() + step, time.monotonic())  # as it read before its step
         assert abs(bus.now() - true_now()) > 200_000
         await eventually(lambda: abs(bus.now() - true_now()) < 2000)
+
+
+async def test_a_person_on_a_fast_clock_sees_the_decision_and_answers_it(net, tmp_path):
+    await net.start("coordinator", "auditor", "Bob", "Cara")
+    await net.start("Ana", ask=True)
+    client = await net.client()
+    id = await client.propose(net.spec.title, net.spec.options, 100)
+    skewed.set_skew(file := tmp_path / "skew", 600)
+
+    async def run(*words):
+        command = [sys.executable, "-P", skewed.__file__, file, *words]
+        command += ["--data", net.trial.data("Ana")]
+        return await asyncio.to_thread(subprocess.run, command, capture_output=True, text=True)
+
+    assert id in (await run("inbox", "--json")).stdout
+    answered = await run("answer", id, "--yes")
+    assert "Sent." in answered.stdout
+    assert answered.stderr.count("600 s ahead of the broker's") == 1
+    assert (await client.wait(id)).status == "agreed"

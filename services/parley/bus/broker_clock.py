@@ -23,12 +23,13 @@ _SKEW_WORTH_A_WARNING = 2_000
 
 
 class BrokerClock:
+    _skew_told = 0  # shared, since one command may connect several times
+
     def __init__(self, connection: Connection, names: Names) -> None:
         self._connection, self._subject = connection, names.api("STREAM.INFO", "proposal")
         self._offset = self._own_offset = _own_offset()
         self._read_at, self._reconnects = -math.inf, connection.reconnects
         self._reading = asyncio.Lock()
-        self._skew_told = 0
 
     def now(self) -> int:
         return int(self._offset + 1000 * time.monotonic())
@@ -95,9 +96,9 @@ class BrokerClock:
 
     def _report(self, skew: int) -> None:
         if abs(skew) < _SKEW_WORTH_A_WARNING:
-            self._skew_told = 0
+            BrokerClock._skew_told = 0
         elif abs(skew - self._skew_told) >= _SKEW_WORTH_A_WARNING:
-            self._skew_told = skew
+            BrokerClock._skew_told = skew
             how = f"{abs(skew) / 1000:,.0f} s {'ahead of' if skew > 0 else 'behind'}"
             log().warning("clock_skew", cause=f"this clock is {how} the broker's, which counts")
 

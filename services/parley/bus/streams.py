@@ -4,7 +4,6 @@ import asyncio
 
 import msgspec
 
-from parley import clock
 from parley.bus import api
 from parley.bus.connection import Connection
 from parley.bus.consumer import ACK_WAIT
@@ -12,6 +11,7 @@ from parley.bus.endpoint import Endpoint
 from parley.bus.errors import Full
 from parley.bus.names import ANNOUNCED, CONSUMES, JETSTREAM_API, KINDS, Kind, Names
 from parley.bus.permissions import present_members
+from parley.bus.stored import parse_time
 from parley.protocol.errors import InputError
 from parley.protocol.limits import MAX_MESSAGE_BYTES, MAX_PROPOSAL_BYTES, MIB
 from parley.protocol.wire.group import Group, Role
@@ -116,9 +116,10 @@ def _start(group: Group, role: Role, member: str) -> dict[str, object]:
 
 
 async def _put_consumers(connection: Connection, names: Names, kind: Kind, group: Group) -> None:
+    now = parse_time((await api.call(connection, names.api("STREAM.INFO", kind))).ts)
     wanted = {
         names.consumer(kind, role, member).name: _start(group, role, member)
-        for member, (roles, _) in present_members(group, clock.now()).items()
+        for member, (roles, _) in present_members(group, now).items()
         for role in roles
         if kind in CONSUMES.get(role, ())
     }

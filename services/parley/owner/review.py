@@ -2,6 +2,7 @@
 winner. A receipt that fails it is kept as evidence, since the broker may not show it twice.
 """
 
+import asyncio
 from pathlib import Path
 
 import msgspec
@@ -15,7 +16,7 @@ from parley.owner.notices import Notices
 from parley.owner.records import Entry, Records
 from parley.owner.sending import adopt_stored
 from parley.protocol.errors import CheckFailed, ParleyError
-from parley.protocol.wire.conduct import check_ballot_time
+from parley.protocol.wire.conduct import check_ballot_time, time_left_to_vote
 from parley.protocol.wire.messages import BallotParcel
 from parley.protocol.wire.proposals import InvalidProposal, VerifiedProposal, open_proposal
 from parley.protocol.wire.receipts import (
@@ -47,7 +48,7 @@ class Review:
             if ballot and ballot.ballot not in receipt.body.ballots:
                 ballot = await self._recover_ballot(id)
             check_own_ballot(receipt, ballot)
-            await self._check_if_named(receipt)
+            await self._check_if_named(receipt, stored.time)
             # After a restore an id can close again, and the first outcome stands.
             outcome = self._records.find(id).outcome or receipt.body.outcome.status
         except CheckFailed as error:
@@ -64,13 +65,14 @@ class Review:
             self._notices.tell("bad_receipt", None, id=id, **facts)
         await self._records.release(id, outcome)
 
-    async def _check_if_named(self, receipt: AuthenticReceipt) -> None:
+    async def _check_if_named(self, receipt: AuthenticReceipt, stored_at: int) -> None:
         """A stop that names this owner must fit what its slot holds."""
         id, name = receipt.body.id, self._bus.member
         if name not in receipt.body.outcome.missing or not (asked := await self._read_proposal(id)):
             return
         verified = verify_receipt(self._seat().group, asked, receipt, None)
         if name not in verified.ballots:
+            await asyncio.sleep(time_left_to_vote(verified, stored_at) / 1000)
             # Only for a decline does the alarm rest on an empty slot.
             is_timeout = receipt.body.outcome.status == "timeout"
             sent = await (self._bus.read if is_timeout else self._bus.read_expected)(
@@ -97,6 +99,8 @@ class Review:
         self, receipt: AuthenticReceipt, ballot: BallotParcel | None, fault: CheckFailed
     ) -> str | None:
         """The file's path. The alarm is raised with or without one."""
+        if fault.code in ("omitted_ballot", "late_ballot") and receipt.body.outcome.missing:
+            return None  # it rests on the broker's timestamps, which no file can prove
         # Only a crossed red line takes this owner's verdicts to show.
         opening = ballot.opening if ballot and fault.code == "red_line_crossed" else None
         path = self._data.absolute() / f"evidence-{receipt.body.id}.json"

@@ -94,7 +94,7 @@ class Voter:
     async def revisit(self, entry: Entry) -> None:
         """Move a held decision on, if a sheet or a person now allows that."""
         seat, records, id = self._seat(), self._records, entry.id
-        if entry.deadline + CLOCK_ALLOWANCE < self._now():
+        if await self._bus.clock.is_past(entry.deadline + CLOCK_ALLOWANCE):
             await records.release(id)
             return
         if entry.state == "waiting" and (signed := records.proposal(id)):
@@ -115,7 +115,7 @@ class Voter:
     async def _consider(self, proposal: VerifiedProposal | InvalidProposal) -> Answer:
         if isinstance(proposal, InvalidProposal):
             return await self._consult_sheet(proposal)
-        if proposal.body.deadline + CLOCK_ALLOWANCE < self._now():
+        if await self._bus.clock.is_past(proposal.body.deadline + CLOCK_ALLOWANCE):
             return Answer("missed", "the daemon was away")
         if isinstance(refused := admit(proposal), InvalidProposal):
             return await self._consult_sheet(refused)
