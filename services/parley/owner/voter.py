@@ -36,7 +36,9 @@ from parley.protocol.wire.proposals import (
 )
 from parley.protocol.wire.sealing import NotARecipient
 from parley.protocol.wire.times import to_instant
+from parley.protocol.wire.topics import topic_key
 from parley.runtime import counters
+from parley.runtime.lanes import cost_of, take_turn
 from parley.runtime.logs import log
 from parley.runtime.recent import Recent
 
@@ -80,6 +82,7 @@ class Voter:
                 return
             if isinstance(proposal, VerifiedProposal) and seat.name not in proposal.owners:
                 return
+            await take_turn(cost_of(proposal, owners=1), self._lane(proposal))
             answer = await self._consider(proposal)
             entry = Entry.of(proposal, answer.state, answer.why)
             held = proposal.signed if answer.state == "waiting" else None
@@ -111,6 +114,12 @@ class Voter:
             with suppress(ProposalLost):
                 await send_ballot(self._bus, seat, records, id, ballot)
             await records.release(id)
+
+    def _lane(self, proposal: AuthenticProposal) -> str | None:
+        """A function that hangs must hold up only its own topic."""
+        if self._shelf.may_hang and isinstance(proposal, VerifiedProposal):
+            return topic_key(proposal.body.topic)
+        return None
 
     async def _consider(self, proposal: VerifiedProposal | InvalidProposal) -> Answer:
         if isinstance(proposal, InvalidProposal):
