@@ -23,6 +23,7 @@ PRECISION = 0.02
 # for each share of its proposals with which a prober may narrow the range; the rest are decoys.
 _SHARES = (1.0, 0.5, 0.2)
 _ENOUGH = 300.0
+_ENOUGH_SPLITS = 200.0
 _MOST_FOR_ONE_ROUND = 4.0  # so that a few honest rounds never add up to enough
 _OFF_CENTRE = 0.01  # how far from an even split, as a part of the range, still counts as one
 _MOST_VALUES = 16  # a longer list is a catalogue, whose outcome says little about each value
@@ -39,8 +40,14 @@ class Range(Struct, frozen=True):
     split_odds: float = 1.0  # from the even splits in a row, however many decoys lay between
 
     def inside(self, values: Sequence[float]) -> list[float]:
-        low, high = self.low, self.high
-        return sorted({value for value in values if low < value < high})
+        """The values that narrow it, in order. None of them do if there are too many."""
+        low, high, found = self.low, self.high, set()
+        for value in values:
+            if low < value < high:
+                found.add(value)
+                if len(found) > _MOST_VALUES:
+                    return []
+        return sorted(found)
 
 
 class Trail(Struct, frozen=True):
@@ -78,11 +85,10 @@ def after_answer(trail: Trail, values: Sequence[float], line: Threshold) -> Trai
 def _views(trail: Trail, values: Sequence[float]) -> list[tuple[Range, list[float]]]:
     """Each range, with the values that count as questions about it."""
     lowest, highest, every = trail.ranges
-    inside = every.inside(values)
     return [
         (lowest, lowest.inside([min(values)])),
         (highest, highest.inside([max(values)])),
-        (every, inside if len(inside) <= _MOST_VALUES else []),
+        (every, every.inside(values)),
     ]
 
 
@@ -101,7 +107,7 @@ def _weigh(known: Range, inside: list[float]) -> Range:
             factor = (1 - share) / (1 - chance)
         odds.append(min(max(before * factor, 1.0), _ENOUGH**2))
     split_odds = known.split_odds
-    if inside and split_odds < _ENOUGH:
+    if inside and split_odds < _ENOUGH_SPLITS:
         split_odds = split_odds * _evenness(known, inside) or 1.0
     return replace(known, rounds=rounds, odds=tuple(odds), split_odds=split_odds)
 
@@ -131,7 +137,7 @@ def _is_search(known: Range, inside: list[float]) -> bool:
     weighed = _weigh(known, inside)
     # Halved concessions are common in haggling, so splits count only with both sides known.
     is_bracketed = isfinite(known.low) and isfinite(known.high)
-    return max(*weighed.odds, weighed.split_odds * is_bracketed) >= _ENOUGH
+    return max(weighed.odds) >= _ENOUGH or (is_bracketed and weighed.split_odds >= _ENOUGH_SPLITS)
 
 
 def _is_narrow(low: float, high: float, whole: bool) -> bool:
