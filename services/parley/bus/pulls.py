@@ -15,7 +15,7 @@ _LIMITS |= {"MaxRequestExpires": "expires"}
 _TOO_LARGE = "Message Size Exceeds MaxBytes"
 _ROUTINE = ("Batch Completed", "Leadership Change", "Server Shutdown")
 _PATIENCE = 3  # pulls in a row that get no answer
-_GONE = "the consumer does not answer; if it was deleted, reload or provision the broker"
+_GONE = "the consumer does not answer; if it was deleted, restart or provision the broker"
 
 
 class Pulls:
