@@ -69,7 +69,7 @@ async def test_a_proof_needs_the_receipts_outcome_and_a_key_then_in_force(log, d
     proof = (await log.cli("Ana", "audit", "prove", ids[0])).stdout
     ran = await log.cli(None, "verify", receipts[0], "--proof", "-", stdin=proof)
     assert ran.exit_code == 1
-    assert "another outcome for this id (at fault: coordinator)" in ran.stdout
+    assert "another outcome for this id\n" in ran.stdout
 
     proof = (await log.cli("auditor", "audit", "prove", ids[0])).stdout
     await log.net.close()

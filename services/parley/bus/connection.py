@@ -17,7 +17,7 @@ from nats import errors as nats_errors
 from nats.aio.client import RawCredentials
 
 from parley.bus.endpoint import Endpoint, Server
-from parley.bus.errors import BusError, Refused, Unreachable
+from parley.bus.errors import BusError, Reconnected, Refused, Unreachable
 from parley.bus.link import Frame, Link, Receiver
 from parley.protocol.errors import InputError, LimitError
 from parley.protocol.limits import MIB
@@ -128,7 +128,7 @@ class Connection:
         silence = 1.0 + len(data) / MIB
         while True:
             if _pinned.get() not in (None, self.reconnects):
-                raise Unreachable(f"the broker at {self.endpoint} was away")
+                raise Reconnected(f"the broker at {self.endpoint} was away")
             answer: asyncio.Future[Frame | None] = self._loop.create_future()
             self._requests[reply] = (subject, answer)
             timer = self._loop.call_later(silence, self._stop_waiting, answer)

@@ -11,6 +11,10 @@ class Unreachable(BusError):
     """No answer came in time. A message that was being sent may still have been stored."""
 
 
+class Reconnected(Unreachable):
+    """The connection was lost and is back, so what the broker showed before may be gone."""
+
+
 class Refused(BusError):
     """The broker does not accept this key, or does not let it do this."""
 

@@ -15,11 +15,13 @@ All state that matters is in the streams, and these rules keep it whole:
 import asyncio
 import os
 import time
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, field
 
 from parley.bus.bus import SECOND_LOOK, Bus
+from parley.bus.consumer import Handler
 from parley.bus.endpoint import Servers
+from parley.bus.errors import Reconnected
 from parley.bus.stored import Stored
 from parley.daemon.lifecycle import daemon
 from parley.files.disk import StrPath
@@ -69,12 +71,20 @@ class Worker:
         self._asking_time = asyncio.Lock()
 
     async def on_proposal(self, stored: Stored) -> float | None:
-        with self._on_this_link():
-            return await self._on_proposal(stored)
+        return await self._handle(self._on_proposal, stored)
 
     async def on_ballot(self, stored: Stored) -> float | None:
+        return await self._handle(self._on_ballot, stored)
+
+    async def _handle(self, handler: Handler, stored: Stored) -> float | None:
+        with suppress(Reconnected), self._on_this_link():
+            return await handler(stored)
+        # Finish from what the broker holds now. The message is not acknowledged, since a restored
+        # broker may have given its sequence to another.
         with self._on_this_link():
-            return await self._on_ballot(stored)
+            if proposal := await self._bus.read("proposal", stored.id):
+                await self._on_proposal(proposal)
+        return _HOLD
 
     def _on_this_link(self) -> AbstractContextManager[None]:
         connection = self._bus.connection

@@ -3,6 +3,7 @@
 import os
 
 from parley.bus.bus import Bus
+from parley.bus.errors import Reconnected
 from parley.bus.stored import Stored
 from parley.owner.records import Records
 from parley.protocol.errors import InputError
@@ -30,8 +31,11 @@ async def send_ballot(
             raise ProposalLost(f"the broker no longer holds decision {id} as it was asked")
         await records.note_sent_late(id)
     sealed = seal_ballot(seat, ballot, os.urandom)
-    with bus.connection.pinned(seen):
-        earlier = await bus.store("ballot", id, sealed, seat.name)
+    try:
+        with bus.connection.pinned(seen):
+            earlier = await bus.store("ballot", id, sealed, seat.name)
+    except Reconnected:
+        return await send_ballot(bus, seat, records, id, ballot)
     if earlier:
         await adopt_stored(seat, records, earlier)
 
