@@ -35,7 +35,8 @@ async def send_ballot(
         with bus.connection.pinned(seen):
             earlier = await bus.store("ballot", id, sealed, seat.name)
     except Reconnected:
-        return await send_ballot(bus, seat, records, id, ballot)
+        await send_ballot(bus, seat, records, id, ballot)
+        return
     if earlier:
         await adopt_stored(seat, records, earlier)
 
