@@ -29,7 +29,7 @@ def likes_the_garden(option):
 
 
 @pytest.mark.parametrize(
-    ("plain", "decisions", "size"), [(False, 140, 0), (True, 140, 0), (False, 4, 7 * MIB // 2)]
+    ("plain", "decisions", "size"), [(False, 140, 0), (True, 140, 0), (False, 6, 7 * MIB // 2)]
 )
 async def test_hung_functions_stop_only_their_own_topic(bob, plain, decisions, size):
     released, unblocked = asyncio.Event(), threading.Event()
