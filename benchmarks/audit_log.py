@@ -20,7 +20,7 @@ from pathlib import Path
 import msgspec
 
 from parley import clock
-from parley.audit.copy import FILE_NAME, Copy, inclusion
+from parley.audit_log.copy import FILE_NAME, Copy, inclusion
 from parley.broker.config import Listener
 from parley.broker.server import Broker
 from parley.bus.bus import open_bus
@@ -29,11 +29,11 @@ from parley.files import load_spec
 from parley.files.membership import Membership
 from parley.protocol.log.checkpoints import sign_checkpoint, verify_checkpoint
 from parley.protocol.log.proofs import format_proof, parse_proof
-from parley.protocol.wire.messages import AuditRecord
-from parley.protocol.wire.signing import sign
-from parley.protocol.wire.times import to_instant
+from parley.protocol.messages.shapes import AuditRecord
+from parley.protocol.messages.signing import sign
+from parley.protocol.times import to_instant
 from parley.runtime.tasks import run
-from parley.trial.folder import VENUE, Trial, write_trial
+from parley.sandbox.folder import VENUE, Trial, write_trial
 
 FOLLOWER = "auditor"
 PROOFS = 1000
@@ -45,14 +45,14 @@ RSS_UNIT = 1 if sys.platform == "darwin" else 1024
 async def fill(trial: Trial, url: str, count: int) -> list[str]:
     """Publish `count` records, and give the ids of some that are spread over the whole log."""
     membership = Membership(trial.group_path, trial.key("coordinator"))
-    seat, sample = membership.seat(), []
+    identity, sample = membership.identity(), []
     wanted = set(random.sample(range(count), min(count, PROOFS)))
     async with open_bus(Endpoint(url), membership) as bus:
 
         async def publish(number: int) -> None:
             id, now = os.urandom(16).hex(), to_instant(clock.now())
-            record = AuditRecord(1, seat.group.id, id, "agreed", now, os.urandom(32).hex())
-            await bus.store("audit", id, sign(seat.keys, "audit", msgspec.json.encode(record)))
+            record = AuditRecord(1, identity.group.id, id, "agreed", now, os.urandom(32).hex())
+            await bus.store("audit", id, sign(identity.keys, "audit", msgspec.json.encode(record)))
             if number in wanted:
                 sample.append(id)
 
@@ -80,15 +80,15 @@ def measure_command(trial: Trial, url: str, records: int | None, *words: str) ->
 
 def measure_proofs(trial: Trial, ids: list[str]) -> None:
     """Each proof opens the copy, finds the id, reads the path and signs a checkpoint."""
-    seat, times = Membership(trial.group_path, trial.key(FOLLOWER)).seat(), []
+    identity, times = Membership(trial.group_path, trial.key(FOLLOWER)).identity(), []
     for id in ids:
         start = time.perf_counter()
-        with Copy.existing(trial.data(FOLLOWER), seat.group) as copy:
+        with Copy.existing(trial.data(FOLLOWER), identity.group) as copy:
             tree, row = copy.tree(), next(copy.with_prefix(id))
-            proof = format_proof(inclusion(tree, row), sign_checkpoint(seat, tree))
+            proof = format_proof(inclusion(tree, row), sign_checkpoint(identity, tree))
         times.append(1000 * (time.perf_counter() - start))
         path, note = parse_proof(proof)
-        assert path.verify(verify_checkpoint(seat.group, note)).id == id
+        assert path.verify(verify_checkpoint(identity.group, note)).id == id
     median, p99 = statistics.median(times), statistics.quantiles(times, n=100)[-1]
     print(f"a proof: {median:.2f} ms median, {p99:.2f} ms at p99, of {len(times):,}")
 

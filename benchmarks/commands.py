@@ -15,11 +15,11 @@ from pathlib import Path
 import click
 
 from benchmarks.compare import our_group
-from benchmarks.specs import make_spec
 from parley.cli.terminal import print_table
 from parley.runtime.tasks import run
-from parley.trial.folder import VENUE
-from parley.trial.processes import Processes
+from parley.sandbox.folder import VENUE
+from parley.sandbox.processes import Processes
+from rigs.specs import make_spec
 
 PARLEY = Path(sys.executable).with_name("parley")
 SIZES = {"20x5": (20, 5), "200x50": (200, 50), "50,000x4": (50_000, 4), "5,000x200": (5_000, 200)}

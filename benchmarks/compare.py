@@ -21,7 +21,6 @@ from typing import NamedTuple
 import click
 import psutil
 
-from benchmarks.specs import make_spec
 from parley.broker.binary import find_binary
 from parley.cli.terminal import print_table
 from parley.client import connect
@@ -29,8 +28,9 @@ from parley.protocol import Agent, run_consensus
 from parley.protocol.choice.spec import parse_spec
 from parley.protocol.local import decide_spec
 from parley.runtime.tasks import run
-from parley.trial.folder import write_trial
-from parley.trial.processes import Processes, running
+from parley.sandbox.folder import write_trial
+from parley.sandbox.processes import Processes, running
+from rigs.specs import make_spec
 
 ROOT = Path(__file__).parent.parent
 LATENCY_TARGETS = {(3, 3): 1, (20, 5): 10, (100, 10): 40, (200, 50): 80}

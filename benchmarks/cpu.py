@@ -4,9 +4,9 @@ import click
 import psutil
 
 from benchmarks.compare import LATENCY_TARGETS, by_role, our_group, time_calls
-from benchmarks.specs import make_spec
 from parley.cli.terminal import print_table
 from parley.runtime.tasks import run
+from rigs.specs import make_spec
 
 
 def seconds_used(processes: list[psutil.Process]) -> float:

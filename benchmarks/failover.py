@@ -16,12 +16,12 @@ from typing import NamedTuple
 
 import click
 
-from benchmarks.chaos.process import Process
-from benchmarks.chaos.rig import SPEC, draw_options, local_outcome, running_rig
 from parley.broker.binary import find_binary
 from parley.bus.streams import dotted
 from parley.client import Client
 from parley.runtime.tasks import run_until_signalled
+from rigs.chaos.process import Process
+from rigs.chaos.rig import SPEC, draw_options, local_outcome, running_rig
 
 
 class Case(NamedTuple):

@@ -12,13 +12,13 @@ import click
 import psutil
 import structlog
 
-from benchmarks.chaos.rig import OWNERS, SPEC, Rig, draw_options, running_rig
 from parley.client import Client
 from parley.owner import run_owner
 from parley.owner.policy import Policy
-from parley.owner.shelf import SheetSource
+from parley.owner.sheet_store import SheetSource
 from parley.protocol import PreferenceSheet
 from parley.runtime.tasks import run_until_signalled
+from rigs.chaos.rig import OWNERS, SPEC, Rig, draw_options, running_rig
 
 _DAY = 86_400
 _OWNER = OWNERS[-1]

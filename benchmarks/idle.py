@@ -16,12 +16,12 @@ from pathlib import Path
 import click
 import psutil
 
-from benchmarks.chaos.rig import OWNERS, SPEC, Rig, draw_options, local_outcome, running_rig
 from parley.client import Client
 from parley.protocol.choice.verdicts import mask
-from parley.protocol.wire.ballots import make_ballot, seal_ballot
-from parley.protocol.wire.proposals import open_proposal
+from parley.protocol.messages.ballots import make_ballot, seal_ballot
+from parley.protocol.messages.proposals import open_proposal
 from parley.runtime.tasks import run_until_signalled
+from rigs.chaos.rig import OWNERS, SPEC, Rig, draw_options, local_outcome, running_rig
 
 _LATE_OWNER = OWNERS[-1]
 _DAYS = 3 * 86_400
@@ -67,20 +67,20 @@ async def _restart_everything(rig: Rig) -> None:
 
 async def _cast_last_ballots(owner: Client, questions: Questions) -> list[float]:
     """For each decision, the seconds from sending its last ballot to hearing its audit record."""
-    bus, seat, waits = owner.bus, owner.membership.seat(), []
+    bus, identity, waits = owner.bus, owner.membership.identity(), []
     closed = {id: asyncio.Event() for id in questions}
     await bus.listen("audit", lambda record: closed[record.id].set())
 
     async def cast(ids: Iterator[str]) -> None:
         for id in ids:
             stored = await bus.read("proposal", id)
-            proposal = open_proposal(seat, id, stored.data, stored.time)
+            proposal = open_proposal(identity, id, stored.data, stored.time)
             verdicts = mask(SPEC.sheets[-1].assess(proposal.options), proposal.body.terms.rule)
             ballot = seal_ballot(
-                seat, make_ballot(seat, proposal, verdicts, os.urandom), os.urandom
+                identity, make_ballot(identity, proposal, verdicts, os.urandom), os.urandom
             )
             started = time.monotonic()
-            await bus.store("ballot", id, ballot, seat.name)
+            await bus.store("ballot", id, ballot, identity.name)
             await asyncio.wait_for(closed[id].wait(), 60)
             waits.append(time.monotonic() - started)
 

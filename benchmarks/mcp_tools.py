@@ -8,8 +8,8 @@ import sys
 import time
 
 from benchmarks.compare import ROOT
-from benchmarks.specs import make_spec
 from parley.cli.terminal import print_table
+from rigs.specs import make_spec
 
 SIZES = [(3, 3), (20, 5), (200, 10), (200, 50)]
 _CALLS = 25

@@ -5,9 +5,9 @@ import asyncio
 import click
 
 from benchmarks.compare import by_role, our_group
-from benchmarks.specs import make_spec
 from parley.cli.terminal import print_table
 from parley.runtime.tasks import run
+from rigs.specs import make_spec
 
 _IN_FLIGHT = 50
 _READINGS = 5

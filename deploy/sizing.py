@@ -4,12 +4,12 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks.specs import make_spec
 from parley.client import connect
 from parley.protocol.choice.spec import parse_spec
 from parley.runtime.tasks import run
-from parley.trial.folder import write_trial
-from parley.trial.processes import running
+from parley.sandbox.folder import write_trial
+from parley.sandbox.processes import running
+from rigs.specs import make_spec
 
 DECISIONS = 200
 HOLDERS = ("broker", "data/owner-0", "data/auditor")

@@ -4,11 +4,12 @@ import os
 
 from parley import clock
 from parley.protocol.choice.options import Options
-from parley.protocol.wire import attestations, ballots, proposals, receipts
-from parley.protocol.wire.findings import Finding
-from parley.protocol.wire.seat import Seat
-from parley.protocol.wire.tally import Tally
-from parley.protocol.wire.trial import trial_group
+from parley.protocol.decision.checks import verify_receipt
+from parley.protocol.decision.finding import Finding
+from parley.protocol.decision.tally import Tally
+from parley.protocol.group.identity import Identity
+from parley.protocol.group.trial import trial_group
+from parley.protocol.messages import attestations, ballots, proposals, receipts
 
 
 class Table:
@@ -19,7 +20,7 @@ class Table:
         self.random = random
 
     def __getitem__(self, name):
-        return Seat(self.group, self.secrets[name], clock.now())
+        return Identity(self.group, self.secrets[name], clock.now())
 
     def propose(self, options, title="A question", timeout=30, **question):
         question = proposals.Question(title, Options.parse(options), **question)
@@ -30,12 +31,12 @@ class Table:
         """Count each owner's verdicts (whole numbers, -1 for a red line; None declines)."""
         tally = Tally(proposal)
         for owner, row in verdicts.items():
-            seat = self[owner]
+            identity = self[owner]
             if row is None:
-                parcel = ballots.make_decline(seat, proposal)
+                parcel = ballots.make_decline(identity, proposal)
             else:
-                parcel = ballots.make_ballot(seat, proposal, row, self.random)
-            sealed = ballots.seal_ballot(seat, parcel, self.random)
+                parcel = ballots.make_ballot(identity, proposal, row, self.random)
+            sealed = ballots.seal_ballot(identity, parcel, self.random)
             tally.admit(self["coordinator"], owner, sealed, proposal.time)
         return tally
 
@@ -46,8 +47,8 @@ class Table:
         signed = tally.counted()
         receipt = receipts.make_receipt(coordinator, proposal, signed, tally.outcome(), now)
         data = receipts.seal_receipt(coordinator, proposal, receipt, tally.openings, self.random)
-        seat = self[seen_by]
-        opened = receipts.open_receipt(seat, proposal.id, data, now)
+        identity = self[seen_by]
+        opened = receipts.open_receipt(identity, proposal.id, data, now)
         confirmations = [
             attestations.verify_confirmation(
                 self.group,
@@ -55,7 +56,11 @@ class Table:
                 attestations.make_confirmation(self[name], receipt, None),
                 now,
             )
-            for name in seat.roster.auditors
+            for name in identity.roster.auditors
         ]
         own = {seen_by: tally.openings[seen_by]} if seen_by in tally.openings else {}
-        return Finding(receipts.verify_as_member(seat, proposal, *opened), confirmations, own)
+        is_reader = seen_by in proposal.body.terms.readers
+        openings = receipts.unseal_openings(identity, *opened) if is_reader else None
+        return Finding(
+            verify_receipt(self.group, proposal, opened[0], openings), confirmations, own
+        )

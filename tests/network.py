@@ -17,8 +17,8 @@ from parley.files import load_spec
 from parley.files.membership import load_group, load_secret
 from parley.owner import run_owner
 from parley.protocol.choice.spec import parse_spec
-from parley.protocol.wire.seat import Seat
-from parley.trial.folder import VENUE, write_trial
+from parley.protocol.group.identity import Identity
+from parley.sandbox.folder import VENUE, write_trial
 
 
 @dataclass
@@ -65,8 +65,8 @@ class Network:
         self.tasks = {}
         self._clients = AsyncExitStack()
 
-    def seat(self, name):
-        return Seat(load_group(self.group_path), load_secret(self.trial.key(name)), clock.now())
+    def identity(self, name):
+        return Identity(load_group(self.group_path), load_secret(self.trial.key(name)), clock.now())
 
     async def start_broker(self, **settings):
         """On a free port, or after `stop("broker")` on the same one, with the same streams."""

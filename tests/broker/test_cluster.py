@@ -9,11 +9,11 @@ from pathlib import Path
 import pytest
 import yaml
 
-from benchmarks.chaos.brokers import free_ports
 from parley.bus.endpoint import Endpoint
 from parley.bus.errors import Refused
 from parley.bus.names import KINDS
 from parley.client import connect
+from rigs.chaos.brokers import free_ports
 from tests.broker.servers import Server
 from tests.broker.tools import add_owner, admin, change_group, command, http_get
 from tests.network import eventually

@@ -9,7 +9,6 @@ from contextlib import asynccontextmanager
 import nkeys
 import pytest
 
-from benchmarks.chaos.brokers import free_ports
 from parley import clock
 from parley.broker.config import render
 from parley.bus.endpoint import Endpoint
@@ -17,6 +16,7 @@ from parley.bus.errors import Refused
 from parley.bus.names import JETSTREAM_API, Names
 from parley.bus.permissions import accounts
 from parley.files.membership import load_secret
+from rigs.chaos.brokers import free_ports
 from tests.broker.servers import Server
 from tests.broker.tools import command
 

@@ -9,9 +9,9 @@ from types import SimpleNamespace
 import psutil
 import pytest
 
-from benchmarks.chaos.brokers import free_ports
 from parley.bus.errors import Full, Refused
 from parley.protocol.limits import MIB
+from rigs.chaos.brokers import free_ports
 from tests.broker.tools import change_group, http_get
 from tests.network import eventually
 

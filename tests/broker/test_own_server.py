@@ -8,7 +8,6 @@ from pathlib import Path
 import pytest
 from nats.aio.client import ServerVersion
 
-from benchmarks.chaos.brokers import free_ports
 from parley import clock
 from parley.broker.config import MAX_FILE_STORE, render
 from parley.broker.server import admin_keys
@@ -18,6 +17,7 @@ from parley.bus.permissions import accounts
 from parley.bus.streams import provision
 from parley.protocol.errors import InputError, LimitError
 from parley.protocol.limits import MAX_MESSAGE_BYTES
+from rigs.chaos.brokers import free_ports
 from tests.broker.servers import Server
 from tests.network import eventually
 

@@ -10,13 +10,13 @@ import sys
 import psutil
 import pytest
 
-from benchmarks.chaos.brokers import free_ports
 from parley.broker.config import Listener
 from parley.broker.server import Broker
 from parley.client import Refuted
 from parley.daemon.metrics import serve_metrics
 from parley.protocol.errors import InputError, ParleyError
 from parley.runtime.children import start_child, stop_child
+from rigs.chaos.brokers import free_ports
 from tests.broker.tools import http_get
 from tests.network import eventually
 

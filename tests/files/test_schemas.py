@@ -12,7 +12,7 @@ from parley.protocol.choice.spec import parse_spec
 from parley.protocol.errors import InputError
 
 ROOT = Path(__file__).parents[2]
-CASES = json.loads((ROOT / "tests/core/cases.json").read_text(encoding="utf-8"))
+CASES = json.loads((ROOT / "tests/choice/cases.json").read_text(encoding="utf-8"))
 BEYOND_A_SCHEMA = {"range/swapped"}  # it cannot compare two values
 
 

@@ -12,8 +12,8 @@ from parley import clock
 from parley.cli import main
 from parley.files.cards import load_card
 from parley.files.membership import load_group, load_secret
-from parley.protocol.wire.cards import card_fingerprint, make_card
-from parley.protocol.wire.keys import Keys
+from parley.protocol.group.cards import card_fingerprint, make_card
+from parley.protocol.group.keys import Keys
 
 
 def parley(line, code=0, input=None):

@@ -8,16 +8,16 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from parley import clock
+from parley.protocol.decision.saved import examine, save
 from parley.protocol.errors import CheckFailed, InputError
-from parley.protocol.wire import edits
-from parley.protocol.wire.cards import make_card
-from parley.protocol.wire.group import parse_group
-from parley.protocol.wire.keys import Keys
-from parley.protocol.wire.revisions import adopt, group_fingerprint, plan_from, revise, snapshot
-from parley.protocol.wire.saved import examine, save
-from parley.protocol.wire.seat import Seat
-from parley.protocol.wire.signing import sign, verify_signature
-from parley.protocol.wire.times import to_instant
+from parley.protocol.group import edits
+from parley.protocol.group.cards import make_card
+from parley.protocol.group.identity import Identity
+from parley.protocol.group.keys import Keys
+from parley.protocol.group.revisions import adopt, group_fingerprint, plan_from, revise, snapshot
+from parley.protocol.group.roster import parse_group
+from parley.protocol.messages.signing import sign, verify_signature
+from parley.protocol.times import to_instant
 from tests.groups import Table
 
 OWNERS = ("Ana", "Bob", "Cara")
@@ -118,7 +118,7 @@ def test_a_retired_key_signs_nothing_new():
     with pytest.raises(CheckFailed, match="retired"):
         verify_signature(group, "ballot", signed, 100)
     with pytest.raises(InputError, match="retired"):
-        Seat(group, table.secrets["Bob"], 100)
+        Identity(group, table.secrets["Bob"], 100)
 
 
 def test_an_old_receipt_verifies_after_everything_has_changed():

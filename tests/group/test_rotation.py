@@ -10,9 +10,9 @@ from parley.bus.errors import Refused
 from parley.cli import main
 from parley.client import connect
 from parley.files.membership import Membership, load_group, load_secret
+from parley.protocol.decision.saved import examine, save
 from parley.protocol.errors import InputError
-from parley.protocol.wire import ballots
-from parley.protocol.wire.saved import examine, save
+from parley.protocol.messages import ballots
 from tests.network import eventually
 
 GARDEN = {"venue": "garden", "cost": 600}
@@ -59,7 +59,7 @@ def signers(finding):
 async def test_a_key_is_rotated_in_the_middle_of_a_decision(network, reloaded, name):
     net = await network()
     client, id = await open_decision(net)
-    old, new = net.seat(name).keys.public.sign, rotate(net, name)
+    old, new = net.identity(name).keys.public.sign, rotate(net, name)
     await reloaded()
     await net.start("Cara")
 
@@ -103,7 +103,7 @@ async def test_a_retired_key_signs_nothing_new(network, reloaded, tmp_path):
         Membership(net.group_path, stale["key"])
 
     # A ballot under the old key, even if it reaches Cara's slot, is not counted.
-    cara, retired = await net.client("Cara"), Membership(stale["group"], stale["key"]).seat()
+    cara, retired = await net.client("Cara"), Membership(stale["group"], stale["key"]).identity()
     proposal = (await client.look_up(id)).proposal
     parcel = ballots.make_ballot(retired, proposal, [0, 0, 1], os.urandom)
     await cara.bus.store("ballot", id, ballots.seal_ballot(retired, parcel, os.urandom), "Cara")

@@ -9,12 +9,12 @@ from msgspec.structs import replace
 
 from parley.files import load_sheet
 from parley.files.membership import load_group
-from parley.owner.shelf import Shelf, require_own
+from parley.owner.sheet_store import SheetStore, require_own
+from parley.protocol.decision.saved import examine, parse_saved
 from parley.protocol.errors import InputError
-from parley.protocol.wire.group import Topic
-from parley.protocol.wire.revisions import group_fingerprint
-from parley.protocol.wire.saved import examine, parse_saved
-from parley.protocol.wire.topics import admit_topic, kept_topic, option_readers
+from parley.protocol.group.revisions import group_fingerprint
+from parley.protocol.group.roster import Topic
+from parley.protocol.group.topics import admit_topic, kept_topic, option_readers
 from tests.group.test_commands import folder, group, names, parley, shown  # noqa: F401
 
 RELEASED = Path(__file__).parent / "released"
@@ -86,9 +86,9 @@ def test_another_members_sheet_is_refused_however_its_file_is_spelt(stem):
 async def test_a_sheet_in_a_folder_is_named_after_its_topic_and_not_a_member(tmp_path):
     Path("Bob\u200b.json").write_text("{}")
     Path("lunch.json").write_text('{"owner": "bob"}')
-    require_own(await Shelf(tmp_path).sheet_for("bob"), "Ana", MEMBERS)
+    require_own(await SheetStore(tmp_path).sheet_for("bob"), "Ana", MEMBERS)
     with pytest.raises(InputError, match="the sheet of 'bob'"):
-        require_own(await Shelf(tmp_path).sheet_for("Lunch\u200b"), "Ana", MEMBERS)
+        require_own(await SheetStore(tmp_path).sheet_for("Lunch\u200b"), "Ana", MEMBERS)
 
 
 def roster_with(*topics):

@@ -14,8 +14,8 @@ from parley.mcp import limits
 from parley.mcp.group_tools import group_tools
 from parley.mcp.outcomes import outcome
 from parley.mcp.server import build_server
-from parley.protocol.wire.attestations import make_confirmation
-from parley.protocol.wire.saved import save
+from parley.protocol.decision.saved import save
+from parley.protocol.messages.attestations import make_confirmation
 from tests.mcp.hosts import (
     COMMAND,
     ENVIRONMENT,
@@ -135,7 +135,7 @@ async def test_an_unconfirmed_or_refuted_outcome_gives_nothing_to_act_on(network
         assert not examined["verified"]
         assert_nothing_to_act_on(examined)
 
-        refutation = make_confirmation(net.seat("auditor"), unconfirmed.receipt, "wrong_winner")
+        refutation = make_confirmation(net.identity("auditor"), unconfirmed.receipt, "wrong_winner")
         await auditor.bus.store("confirm", id, refutation, "auditor")
         error = await refusal(client, "parley_status", id=id)
         assert "refuted by auditor" in error

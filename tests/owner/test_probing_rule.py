@@ -31,13 +31,13 @@ class Owner:
         return [passed == self.is_cap for passed in self.sheet.assess(options).acceptable]
 
 
-def search(owner, low, high, cuts=(0.5,), beside=list, between=lambda: None, rounding=float):
+def search(owner, low, high, cuts=(0.5,), open_unlocked=list, between=lambda: None, rounding=float):
     """Narrow the range until held, and return its width then."""
     for _ in range(200):
         values = [rounding(low + (high - low) * cut) for cut in cuts]
         try:
             between()
-            answers = owner.ask(*values, *beside())
+            answers = owner.ask(*values, *open_unlocked())
         except Held:
             return high - low
         for value, is_above in zip(values, answers, strict=False):
@@ -76,7 +76,9 @@ def test_a_limit_of_zero_or_a_small_whole_number_is_not_pinned():
 
 def test_decoys_beside_or_between_the_probes_do_not_hide_them():
     for owner, chance in owners():
-        width = search(owner, 0, 1e6, beside=lambda c=chance: [-c.random(), 1e6 + c.random()])
+        width = search(
+            owner, 0, 1e6, open_unlocked=lambda c=chance: [-c.random(), 1e6 + c.random()]
+        )
         assert width > 0.02 * owner.limit
     for owner, chance in owners():
         owner.ask(0), owner.ask(1e6)

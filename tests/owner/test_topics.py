@@ -131,6 +131,6 @@ async def test_logs_hold_no_sheet_score_or_secret(bob, tmp_path, capfd):
     log = capfd.readouterr().err
     events = {json.loads(line)["event"] for line in log.splitlines()}
     assert {"answered", "sheet_warning", "broken_sheet", "waiting", "sheet_failed"} <= events
-    keys = bob.net.seat("Bob").keys
+    keys = bob.net.identity("Bob").keys
     secrets = [base64.b64encode(keys.seed).decode(), keys.login_seed]
     assert [w for w in ("765.25", ": 0.875", "confidential", "garden", *secrets) if w in log] == []

@@ -17,12 +17,12 @@ from parley.cli import main
 from parley.files import load_spec
 from parley.files.membership import save_group
 from parley.protocol.choice.rules import RULES, SCALE, pick_winner
+from parley.protocol.decision.saved import save
 from parley.protocol.local import decide_spec
 from parley.protocol.local.record import local_record
-from parley.protocol.wire.attestations import make_confirmation
-from parley.protocol.wire.saved import save
+from parley.protocol.messages.attestations import make_confirmation
 from parley.report import render_receipt, render_record
-from parley.report.standings import Standings
+from parley.report.ranking import Ranking
 from tests.groups import Table
 
 VENUE = Path(__file__).parents[2] / "examples/venue.json"
@@ -120,7 +120,7 @@ def test_the_margin_is_told_in_the_terms_of_the_rule(rule, ana, bob, words):
     st.lists(st.lists(st.integers(-1, 4), min_size=5, max_size=5), min_size=1, max_size=4),
 )
 def test_the_standings_are_led_by_the_winner_of_the_rule(rule, rows):
-    leaders = Standings(rule, dict(enumerate(rows)), None).best(1)
+    leaders = Ranking(rule, dict(enumerate(rows)), None).best(1)
     assert next(iter(leaders), None) == pick_winner(rule, rows)
 
 

@@ -9,8 +9,8 @@ from parley import clock
 from parley.bus.endpoint import is_loopback
 from parley.bus.permissions import accounts
 from parley.protocol.errors import InputError
+from parley.protocol.group.roster import Group
 from parley.protocol.limits import MAX_MESSAGE_BYTES
-from parley.protocol.wire.group import Group
 
 # More than any disk. The default is a share of what is free at each start, and what is stored
 # already counts against it.

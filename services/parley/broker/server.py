@@ -21,7 +21,7 @@ from parley.bus.streams import dotted, provision
 from parley.files.disk import make_folder, write_bytes
 from parley.files.membership import file_version, load_group, load_secret, save_secret
 from parley.protocol.errors import InputError, ParleyError
-from parley.protocol.wire.keys import SEED_BYTES, Keys, Secret
+from parley.protocol.group.keys import SEED_BYTES, Keys, Secret
 from parley.runtime.children import start_child, stop_child
 from parley.runtime.logs import log
 from parley.runtime.tasks import keeping_cancellation, together

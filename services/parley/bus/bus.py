@@ -3,9 +3,9 @@
 import asyncio
 import os
 import time
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import msgspec
 
@@ -16,18 +16,18 @@ from parley.bus.consumer import Handler, Puller, Stream
 from parley.bus.endpoint import Endpoint
 from parley.bus.errors import Full, Unreachable
 from parley.bus.layout import locate_streams
-from parley.bus.names import Kind, Names
+from parley.bus.names import Names
 from parley.bus.stored import Stored, parse_time, signature_headers
 from parley.files.membership import Membership
-from parley.protocol.wire.group import Role
-from parley.protocol.wire.messages import Signed
-
-# A cluster's leader that was just deposed, or has not caught up, can call a full slot empty.
-# Whatever rests on an empty slot waits this long, and looks again.
-SECOND_LOOK = 0.5
+from parley.protocol.decision.slots import SECOND_LOOK
+from parley.protocol.group.roster import Role
+from parley.protocol.messages.shapes import Kind, Signed
 
 # So that a batch of the largest messages stays under the broker's 64 MiB for a slow reader.
 _READ_AHEAD: dict[Kind, int] = {"proposal": 8, "receipt": 8, "audit": 512, "confirm": 512}
+
+
+Seen = TypeVar("Seen")
 
 
 class Bounds(NamedTuple):
@@ -41,6 +41,7 @@ class Bus:
     def __init__(self, connection: Connection, names: Names, member: str) -> None:
         self.connection, self.names, self.member = connection, names, member
         self.clock = BrokerClock(connection, names)
+        self._stamping, self._stamped_at, self._stamp = asyncio.Lock(), 0.0, 0
         self._listeners: dict[Kind, list[Callable[[Stored], None]]] = {}
 
     def now(self) -> int:
@@ -80,15 +81,18 @@ class Bus:
             return Stored.fetched(await self.connection.request(get))
         return await self._get(kind, {"last_by_subj": subject})
 
-    async def read_expected(self, kind: Kind, id: str, member: str | None = None) -> Stored | None:
-        """For a slot that should be full. None only if it is still empty at a second look."""
-        if stored := await self.read(kind, id, member):
-            return stored
-        await asyncio.sleep(SECOND_LOOK)
-        return await self.read(kind, id, member)
+    async def stamp(self) -> int:
+        """Stamp a message in the ballot stream: every ballot with an earlier time is now stored.
 
-    async def broker_time(self) -> int:
-        """Stamp a message in the ballot stream: every ballot with an earlier time is now stored."""
+        Callers that wait together share the next stamp.
+        """
+        asked_at = time.monotonic()
+        async with self._stamping:
+            if self._stamped_at <= asked_at:
+                self._stamped_at, self._stamp = time.monotonic(), await self._new_stamp()
+            return self._stamp
+
+    async def _new_stamp(self) -> int:
         while True:
             subject, asked_at = self.names.clock(os.urandom(16).hex()), time.monotonic()
             await api.call(self.connection, subject, expect=(api.STORE_FAILED,))
@@ -176,14 +180,14 @@ async def open_bus(
     endpoint: Endpoint, membership: Membership, *, persist: bool = False
 ) -> AsyncIterator[Bus]:
     """With `persist`, as for a daemon, wait for a broker that is not there yet."""
-    seat = membership.seat()
-    names = Names(seat.group.id)
-    connection = Connection(endpoint, membership.logins, names.inbox(seat.name))
+    identity = membership.identity()
+    names = Names(identity.group.id)
+    connection = Connection(endpoint, membership.logins, names.inbox(identity.name))
     await connection.open(persist=persist)
     try:
         if endpoint.creds:
             names = await locate_streams(connection, names.group_id, persist=persist)
-        bus = Bus(connection, names, seat.name)
+        bus = Bus(connection, names, identity.name)
         await bus.clock.start(persist=persist)
         membership.broker_clock = bus.now
         following = asyncio.create_task(bus.clock.follow())
@@ -193,3 +197,15 @@ async def open_bus(
             following.cancel()
     finally:
         await connection.close()
+
+
+async def look_twice(
+    look: Callable[[], Awaitable[Seen]],
+    suffices: Callable[[Seen], bool],
+    pause: float = SECOND_LOOK,
+) -> Seen:
+    """For what should be there, outside a decision's own steps. See `SECOND_LOOK`."""
+    if suffices(seen := await look()):
+        return seen
+    await asyncio.sleep(pause)
+    return await look()

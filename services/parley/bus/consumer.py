@@ -25,6 +25,7 @@ from parley.bus.names import Consumer, is_id
 from parley.bus.pulls import EXPIRES, Pulls
 from parley.bus.stored import Stored
 from parley.protocol.errors import CheckFailed
+from parley.protocol.faults import NewerVersion, UnknownKey
 from parley.protocol.limits import MAX_MESSAGE_BYTES
 from parley.runtime import counters
 from parley.runtime.database import NotSaved
@@ -39,8 +40,8 @@ ACK_WAIT = 1.5
 _TICK = 0.25
 _DRAIN_TIMEOUT = 5.0
 _RETRY_DELAY = 1.0
-# Half an hour both ways: an old message is new to a daemon that was away, and retries for other
-# causes use up looks.
+# Retry an unknown key until the message is both 30 minutes old and delivered 16 times. An old
+# message is new to a daemon that was away, and retries for other causes use up deliveries.
 _WAIT_FOR_A_KEY = 30 * 60_000
 _LOOKS_FOR_A_KEY = 16
 _DOUBLINGS = 8
@@ -52,11 +53,9 @@ _KEPT_BYTES = 4_096  # a larger message is read again after its wait
 _CROWDED_DELAY = (1.0, 10.0)
 
 
-def waits_for_key(stored: Stored, error: CheckFailed) -> bool:
-    """Whether the message comes back if its handler raises `error`."""
-    return error.code in ("unknown_key", "unknown_ballot_key") and (
-        stored.deliveries < _LOOKS_FOR_A_KEY or clock.now() < stored.time + _WAIT_FOR_A_KEY
-    )
+def backoff(tries: int) -> float:
+    """The seconds to wait after so many tries."""
+    return _RETRY_DELAY * 2.0 ** min(tries - 1, _DOUBLINGS)
 
 
 class Stream(NamedTuple):
@@ -207,6 +206,8 @@ class Puller:
                 self._begin(stored, "")
 
     def _begin(self, stored: Stored, reply: str) -> None:
+        is_young = clock.now() < stored.time + _WAIT_FOR_A_KEY
+        stored = stored._replace(waits_for_key=is_young or stored.deliveries < _LOOKS_FOR_A_KEY)
         job = self._jobs[stored.seq] = _Job(stored, reply, self._loop.time())
         job.task = self._loop.create_task(self._work(job))
         self._outside_lanes[stored.seq] = len(stored.data)
@@ -220,14 +221,15 @@ class Puller:
 
     async def _work(self, job: _Job) -> None:
         stored, verdict, delay = job.stored._replace(data=b""), b"+ACK", None
+        reconnects = self._connection.reconnects
         try:
             if not is_id(stored.id):
                 raise CheckFailed("malformed", "its subject holds no decision id")
             delay = await self._handle_in_turn(job)
         except CheckFailed as error:
             facts = {"check": error.code, "cause": error.detail, "culprit": error.culprit}
-            if waits_for_key(stored, error):
-                delay = _RETRY_DELAY * 2 ** min(stored.deliveries - 1, _DOUBLINGS)
+            if isinstance(error, UnknownKey) and stored.waits_for_key:
+                delay = backoff(stored.deliveries)
                 counters.add("retries", stored.kind)
                 log().warning("will_retry", kind=stored.kind, id=stored.id, **facts)
             else:
@@ -237,13 +239,15 @@ class Puller:
         except Exception as error:
             if isinstance(error, Full | NotSaved):
                 self._connection.troubles["what it writes cannot be stored"] = self._loop.time()
-            delay = _RETRY_DELAY
+            delay = backoff(stored.deliveries if isinstance(error, NewerVersion) else 1)
             counters.add("retries", stored.kind)
             log().error("will_retry", kind=stored.kind, id=stored.id, cause=loggable(error))
         finally:
             del self._jobs[stored.seq]
             self._make_room(stored.seq)
             job.stored = stored
+        if delay is None and reconnects != self._connection.reconnects:
+            delay = _TICK  # a restored broker may have given its sequence to another message
         if job.reply and delay is None:
             self._acks.append((job.reply, verdict))
         elif delay is None:

@@ -1,13 +1,13 @@
 """Every subject, stream and consumer name of one group. Tokens are derived, never typed."""
 
 import re
-from typing import Literal, NamedTuple, get_args
+from typing import NamedTuple, get_args
 
 from parley.protocol.errors import InputError
-from parley.protocol.wire.group import Role, member_token
-from parley.protocol.wire.messages import ID_PATTERN
+from parley.protocol.group.roster import Role, member_token
+from parley.protocol.group.terms import ID_PATTERN
+from parley.protocol.messages.shapes import Kind
 
-Kind = Literal["proposal", "ballot", "receipt", "audit", "confirm"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
 ANNOUNCED: tuple[Kind, ...] = ("receipt", "audit", "confirm")
 ONE_FOR_EACH_MEMBER: tuple[Kind, ...] = ("ballot", "confirm")

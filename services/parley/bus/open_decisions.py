@@ -6,7 +6,8 @@ import msgspec
 
 from parley.bus import api
 from parley.bus.bus import Bus
-from parley.bus.names import Kind, is_id
+from parley.bus.names import is_id
+from parley.protocol.messages.shapes import Kind
 
 _NEWEST = 8
 

@@ -7,8 +7,9 @@ have the server fill a rival's slot or delete a stream.
 
 from collections.abc import Collection, Iterator
 
-from parley.bus.names import CONSUMES, JETSTREAM_API, Kind, Names
-from parley.protocol.wire.group import Group, Role
+from parley.bus.names import CONSUMES, JETSTREAM_API, Names
+from parley.protocol.group.roster import Group, Role
+from parley.protocol.messages.shapes import Kind
 
 # Proposals and receipts are encrypted; the rest is for every member.
 _OPEN_TO_MEMBERS: tuple[Kind, ...] = ("proposal", "receipt", "audit", "confirm")

@@ -2,14 +2,14 @@
 
 from base64 import b64encode
 from datetime import datetime
-from typing import NamedTuple, Self
+from typing import NamedTuple, Self, cast
 
 import msgspec
 
 from parley.bus.link import Frame, parse_headers
 from parley.protocol.errors import CheckFailed
-from parley.protocol.wire.messages import Signed
-from parley.protocol.wire.times import to_millis
+from parley.protocol.messages.shapes import Kind, Signed
+from parley.protocol.times import to_millis
 
 KEY_HEADER = "Parley-Key"
 SIGNATURE_HEADER = "Parley-Signature"
@@ -22,6 +22,7 @@ class Stored(NamedTuple):
     data: bytes
     head: bytes = b""
     deliveries: int = 1
+    waits_for_key: bool = False  # whether it comes back if its handler raises `UnknownKey`
 
     @classmethod
     def delivered(cls, frame: Frame) -> Self:
@@ -41,8 +42,8 @@ class Stored(NamedTuple):
         )
 
     @property
-    def kind(self) -> str:
-        return self.subject.split(".")[2]
+    def kind(self) -> Kind:
+        return cast(Kind, self.subject.split(".")[2])  # each stream takes only its own kind
 
     @property
     def id(self) -> str:

@@ -9,12 +9,13 @@ from parley.bus.connection import Connection
 from parley.bus.consumer import ACK_WAIT
 from parley.bus.endpoint import Endpoint
 from parley.bus.errors import Full
-from parley.bus.names import ANNOUNCED, CONSUMES, JETSTREAM_API, KINDS, Kind, Names
+from parley.bus.names import ANNOUNCED, CONSUMES, JETSTREAM_API, KINDS, Names
 from parley.bus.permissions import present_members
 from parley.bus.stored import parse_time
 from parley.protocol.errors import InputError
+from parley.protocol.group.roster import Group, Role
 from parley.protocol.limits import MAX_MESSAGE_BYTES, MAX_PROPOSAL_BYTES, MIB
-from parley.protocol.wire.group import Group, Role
+from parley.protocol.messages.shapes import Kind
 
 # Older ones cannot sync each write, let replicas differ, or let an account purge others' streams.
 OLDEST_SERVER = (2, 10, 27)

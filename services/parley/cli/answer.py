@@ -7,15 +7,14 @@ from pathlib import Path
 import click
 
 from parley.cli import exits, shared, terminal
-from parley.cli.desk import open_desk, require_sheet_at, sheet_at
+from parley.cli.desk import open_session, require_sheet_at, sheet_at
 from parley.cli.times import local_time, time_left
-from parley.owner.desk import Desk
-from parley.owner.shelf import require_own
+from parley.owner.session import OwnerSession
+from parley.owner.sheet_store import require_own
 from parley.protocol.choice.sheets import Assessment, Sheet
-from parley.protocol.choice.verdicts import mask
 from parley.protocol.errors import InputError
-from parley.protocol.wire.ballots import make_ballot, make_decline
-from parley.protocol.wire.proposals import VerifiedProposal
+from parley.protocol.messages.ballots import cast_ballot, make_decline
+from parley.protocol.messages.proposals import VerifiedProposal
 from parley.runtime.tasks import run
 
 _MAX_ROWS = 50
@@ -48,35 +47,34 @@ def command(
     """
     if decline and sheet_path:
         raise click.UsageError("Give --sheet or --decline, but not both.")
-    with open_desk(data) as desk:
-        id = desk.full_id(id)
-        if run(desk.is_unsent(id)) and not dry_run:
-            _send(desk, id, "Sent the ballot that was saved earlier.")
-        proposal = run(desk.waiting(id))
-        _introduce(proposal, desk.membership.now())
+    with open_session(data) as session:
+        id = session.full_id(id)
+        if run(session.is_unsent(id)) and not dry_run:
+            _send(session, id, "Sent the ballot that was saved earlier.")
+        proposal = run(session.waiting(id))
+        _introduce(proposal, session.membership.now())
         assessment = None
         if decline:
             terminal.say("You decline. That stops the decision, and the others are told no reason.")
         else:
-            assessment = _assess(desk, proposal, sheet_path, approved=yes or dry_run)
+            assessment = _assess(session, proposal, sheet_path, approved=yes or dry_run)
         if dry_run:
             terminal.say("Nothing was signed or sent.")
             return
         if _has_person() and not yes and not click.confirm("Send it? A ballot cannot be changed"):
             terminal.say("Nothing was signed or sent.")
             raise SystemExit(exits.FAILED)
-        seat = desk.membership.seat()
+        identity = session.membership.identity()
         if assessment is None:
-            ballot = make_decline(seat, proposal)
+            ballot = make_decline(identity, proposal)
         else:
-            verdicts = mask(assessment, proposal.body.terms.rule)
-            ballot = make_ballot(seat, proposal, verdicts, os.urandom)
-        run(desk.save(proposal, ballot))
-        _send(desk, id, "Declined." if decline else "Sent.")
+            ballot = cast_ballot(identity, proposal, assessment, os.urandom)
+        run(session.save(proposal, ballot))
+        _send(session, id, "Declined." if decline else "Sent.")
 
 
-def _send(desk: Desk, id: str, success: str) -> None:
-    if failure := run(desk.send(id)):
+def _send(session: OwnerSession, id: str, success: str) -> None:
+    if failure := run(session.send(id)):
         terminal.warn(str(failure))
         terminal.say("Saved, but not sent yet. The daemon sends it once it reaches the broker.")
     else:
@@ -99,13 +97,13 @@ def _introduce(proposal: VerifiedProposal, now: int) -> None:
 
 
 def _assess(
-    desk: Desk, proposal: VerifiedProposal, path: str | None, *, approved: bool
+    session: OwnerSession, proposal: VerifiedProposal, path: str | None, *, approved: bool
 ) -> Assessment:
     topic = proposal.body.topic
-    sheet = require_sheet_at(path, topic) if path else _offer_sheet(desk, topic, approved)
+    sheet = require_sheet_at(path, topic) if path else _offer_sheet(session, topic, approved)
     if sheet is not None:
-        seat = desk.membership.seat()
-        require_own(sheet, seat.name, seat.roster.members)
+        identity = session.membership.identity()
+        require_own(sheet, identity.name, identity.roster.members)
         assessment = sheet.assess(proposal.options)
     elif _has_person() and len(proposal.options) <= _MAX_ROWS:
         assessment = _ask_for_scores(proposal)
@@ -119,9 +117,9 @@ def _assess(
     return assessment
 
 
-def _offer_sheet(desk: Desk, topic: str | None, approved: bool) -> Sheet | None:
+def _offer_sheet(session: OwnerSession, topic: str | None, approved: bool) -> Sheet | None:
     """The daemon's own, as under `parley owner --ask`. Never without the person's word."""
-    if (path := desk.records.settings().get("sheet")) is None:
+    if (path := session.records.settings().get("sheet")) is None:
         return None
     try:
         sheet = sheet_at(path, topic)

@@ -9,11 +9,11 @@ from typing import NoReturn, TypeVar, get_args
 
 import click
 
-from parley.audit.comparison import Comparison, compare_with_broker, compare_with_member, reach
-from parley.audit.copy import FILE_NAME, Copy, inclusion
-from parley.audit.listing import Filter, listing
-from parley.audit.mirror import catch_up, keep_copy
-from parley.audit.recheck import recheck
+from parley.audit_log.comparison import Comparison, compare_with_broker, compare_with_member, reach
+from parley.audit_log.copy import FILE_NAME, Copy, inclusion
+from parley.audit_log.listing import Filter, listing
+from parley.audit_log.mirror import catch_up, keep_copy
+from parley.audit_log.recheck import recheck
 from parley.bus.bus import Bus, open_bus
 from parley.bus.endpoint import Endpoint
 from parley.cli import exits, shared, terminal
@@ -24,11 +24,11 @@ from parley.files.json_reader import parse_json
 from parley.files.membership import Membership, load_group
 from parley.protocol.checks import Check
 from parley.protocol.errors import CheckFailed, InputError, ParleyError
+from parley.protocol.group.identity import Identity
 from parley.protocol.log.checkpoints import note_key, sign_checkpoint, verify_checkpoint
 from parley.protocol.log.evidence import parse_evidence
 from parley.protocol.log.proofs import format_proof
-from parley.protocol.wire.messages import Status
-from parley.protocol.wire.seat import Seat
+from parley.protocol.messages.shapes import Status
 from parley.runtime.logs import log
 from parley.runtime.tasks import run, run_until_signalled, together
 
@@ -56,7 +56,7 @@ def command() -> None:
 def sync(follow: bool, data: Path, group: Path, key: Path, endpoint: Endpoint) -> None:
     """Make a copy of the log, or bring it up to date."""
     membership = Membership(group, key)
-    seat, faults = membership.seat(), 0
+    identity, faults = membership.identity(), 0
 
     def alarm(fault: CheckFailed) -> None:
         nonlocal faults
@@ -65,16 +65,16 @@ def sync(follow: bool, data: Path, group: Path, key: Path, endpoint: Endpoint) -
 
     async def keep(copy: Copy) -> None:
         async with open_bus(endpoint, membership, persist=True) as bus:
-            log().info("ready", role="follower", member=seat.name, group=seat.group.id)
+            log().info("ready", role="follower", member=identity.name, group=identity.group.id)
             await together(bus.connection.until_refused(), keep_copy(bus, membership, copy))
 
-    with Copy.open(data, seat) as copy:
+    with Copy.open(data, identity) as copy:
         if follow:
             run_until_signalled(keep(copy))
             return
         before = copy.tree().size
         try:
-            _on_bus(endpoint, membership, lambda bus: catch_up(bus, copy, seat.group, alarm))
+            _on_bus(endpoint, membership, lambda bus: catch_up(bus, copy, identity.group, alarm))
         except CheckFailed as fault:
             alarm(fault)
         size = copy.tree().size
@@ -124,14 +124,14 @@ def list_records(
 @shared.key_option
 def checkpoint(size: int | None, verifier_key: bool, data: Path, group: Path, key: Path) -> None:
     """Print the copy's size and root hash as a signed note."""
-    seat = Membership(group, key).seat()
-    with Copy.existing(data, seat.group, seat.name) as copy:
+    identity = Membership(group, key).identity()
+    with Copy.existing(data, identity.group, identity.name) as copy:
         if size is not None and size > (held := copy.tree().size):
             raise InputError(f"--size {size} is past the end of the copy, which holds {held:,}")
         if verifier_key:
-            click.echo(str(note_key(seat.group, seat.member)))
+            click.echo(str(note_key(identity.group, identity.member)))
         else:
-            click.echo(sign_checkpoint(seat, copy.tree(size)).encode(), nl=False)
+            click.echo(sign_checkpoint(identity, copy.tree(size)).encode(), nl=False)
 
 
 @command.command()
@@ -142,17 +142,17 @@ def checkpoint(size: int | None, verifier_key: bool, data: Path, group: Path, ke
 @shared.key_option
 def prove(id: str, out: str, data: Path, group: Path, key: Path) -> None:
     """Prove that decision ID is in the log. `parley verify --proof` checks the proof."""
-    seat, prefix = Membership(group, key).seat(), _id_prefix(id)
+    identity, prefix = Membership(group, key).identity(), _id_prefix(id)
     require_writable(out, [group, key, data / FILE_NAME])
-    with Copy.existing(data, seat.group, seat.name) as copy:
+    with Copy.existing(data, identity.group, identity.name) as copy:
         rows = list(islice(copy.with_prefix(prefix), 2))
         if not rows:
             raise ParleyError(f"the copy has no record of {prefix}; try `parley audit sync` first")
         if rows[0].entry.id != rows[-1].entry.id:
             raise InputError(f"several ids start with {prefix}; give more of it")
-        rows[0].entry.verify(seat.group, rows[0].time)
+        rows[0].entry.verify(identity.group, rows[0].time)
         tree = copy.tree()
-        proof = format_proof(inclusion(tree, rows[0]), sign_checkpoint(seat, tree)).encode()
+        proof = format_proof(inclusion(tree, rows[0]), sign_checkpoint(identity, tree)).encode()
     if out == STANDARD_INPUT:
         click.echo(proof, nl=False)
     else:
@@ -182,14 +182,14 @@ def verify(
 ) -> None:
     """Compare the broker's whole log with the copy. Exits 1 on any difference."""
     membership = Membership(group, key)
-    seat = membership.seat()
+    identity = membership.identity()
     if evidence:
         require_writable(evidence, [group, key, data / FILE_NAME])
-    with Copy.existing(data, seat.group, seat.name) as copy:
+    with Copy.existing(data, identity.group, identity.name) as copy:
         found = _on_bus(
-            endpoint, membership, lambda bus: compare_with_broker(bus, copy, seat, grace)
+            endpoint, membership, lambda bus: compare_with_broker(bus, copy, identity, grace)
         )
-        _conclude(found, seat, evidence, as_json)
+        _conclude(found, identity, evidence, as_json)
 
 
 @command.command()
@@ -212,17 +212,17 @@ def compare(
     Connects to the broker only if the copy is the shorter. Exits 1 if they differ.
     """
     membership, note = Membership(group, key), read_text(path)
-    seat = membership.seat()
+    identity = membership.identity()
     if evidence:
         require_writable(evidence, [path, group, key, data / FILE_NAME])
     try:
-        theirs = verify_checkpoint(seat.group, note)
+        theirs = verify_checkpoint(identity.group, note)
     except InputError as error:
         raise InputError(f"{display_name(path)}: {error}") from None
-    with Copy.existing(data, seat.group, seat.name) as copy:
+    with Copy.existing(data, identity.group, identity.name) as copy:
         if theirs.size > copy.tree().size:
             _on_bus(endpoint, membership, lambda bus: reach(bus, copy, theirs.size))
-        _conclude(compare_with_member(copy, seat.group, theirs), seat, evidence, as_json)
+        _conclude(compare_with_member(copy, identity.group, theirs), identity, evidence, as_json)
 
 
 @command.command("recheck")
@@ -271,11 +271,13 @@ def _id_prefix(text: str) -> str:
     return prefix
 
 
-def _conclude(found: Comparison, seat: Seat, evidence: Path | None, as_json: bool) -> NoReturn:
+def _conclude(
+    found: Comparison, identity: Identity, evidence: Path | None, as_json: bool
+) -> NoReturn:
     if not found.faults.kept:
         _finish(exits.OK, "Verified.", found.checks, as_json, evidence=None)
     try:
-        path = found.faults.save_evidence(seat, evidence)
+        path = found.faults.save_evidence(identity, evidence)
     except InputError as error:  # a full disk must not hide the faults
         _finish(exits.FAILED, f"Failed, and {error}", found.checks, as_json, evidence=None)
     verdict = f"Failed. Others can check the evidence with: parley audit recheck {path}"

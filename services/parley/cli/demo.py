@@ -14,11 +14,11 @@ from parley.files import load_spec
 from parley.files.disk import require_writable, write_bytes
 from parley.protocol.choice.rules import Rule
 from parley.protocol.choice.spec import Spec
-from parley.protocol.wire.group import BallotMode
-from parley.protocol.wire.saved import save
+from parley.protocol.decision.saved import save
+from parley.protocol.group.modes import ModeName
 from parley.runtime.tasks import run_until_signalled
-from parley.trial.folder import VENUE, Trial, write_trial
-from parley.trial.processes import running
+from parley.sandbox.folder import VENUE, Trial, write_trial
+from parley.sandbox.processes import running
 
 _OWNERS_SHOWN = 3
 _TIMEOUT = 300
@@ -35,7 +35,7 @@ def command(
     spec_path: str | None,
     options_path: str | None,
     rule: Rule,
-    ballots: BallotMode,
+    ballots: ModeName,
     report: Path | None,
     as_json: bool,
 ) -> None:

@@ -12,23 +12,23 @@ from parley.bus.endpoint import Endpoint
 from parley.cli import terminal
 from parley.files import load_sheet
 from parley.files.membership import Membership
-from parley.owner.desk import Desk, fetch_proposal
 from parley.owner.records import Records
-from parley.owner.shelf import Shelf
+from parley.owner.session import OwnerSession, fetch_proposal
+from parley.owner.sheet_store import SheetStore
 from parley.protocol.choice.explain import Explanation
 from parley.protocol.choice.sheets import Sheet
 from parley.protocol.choice.verdicts import mask, pack
 from parley.protocol.errors import InputError, ParleyError
-from parley.protocol.wire.proposals import VerifiedProposal
+from parley.protocol.messages.proposals import VerifiedProposal
 from parley.runtime.tasks import run
 
 _FILES = ("creds", "tls_ca", "tls_cert", "tls_key")
 
 
 @contextmanager
-def open_desk(data: Path) -> Iterator[Desk]:
+def open_session(data: Path) -> Iterator[OwnerSession]:
     with closing(Records.open(data)) as records:
-        yield Desk(records, *daemon_settings(records, data))
+        yield OwnerSession(records, *daemon_settings(records, data))
 
 
 def daemon_settings(records: Records, data: Path) -> tuple[Membership, Endpoint]:
@@ -38,14 +38,14 @@ def daemon_settings(records: Records, data: Path) -> tuple[Membership, Endpoint]
         variables = {}  # the shell is set up for another member or group, its broker included
     settings = remembered | variables | flags
     membership = Membership(settings["group"], settings["key"])
-    if not records.belong_to(membership.seat()):
+    if not records.belong_to(membership.identity()):
         raise InputError(f"{data} belongs to another member or group than {settings['key']}")
     return membership, Endpoint(settings["server"], **{name: settings.get(name) for name in _FILES})
 
 
 def _fit(records: Records, settings: dict[str, str]) -> bool:
     try:
-        return records.belong_to(Membership(settings["group"], settings["key"]).seat())
+        return records.belong_to(Membership(settings["group"], settings["key"]).identity())
     except ParleyError:
         return False
 
@@ -60,7 +60,7 @@ def sheet_at(path: str, topic: str | None) -> Sheet | None:
     """A sheet's file, or the topic's sheet in a folder."""
     if not Path(path).is_dir():
         return load_sheet(path)
-    sheet = run(Shelf(path).sheet_for(topic))
+    sheet = run(SheetStore(path).sheet_for(topic))
     return sheet if isinstance(sheet, Sheet) else None
 
 
@@ -75,10 +75,10 @@ def explain_decision(id: str, sheet_path: str | None, data: Path | None) -> tupl
     """Its title, and what the sheet as it is now makes of its options."""
     sent = None
     if data is not None:
-        with open_desk(data) as desk:
-            proposal = run(desk.proposal(desk.full_id(id)))
-            sheet_path = sheet_path or desk.records.settings().get("sheet")
-            sent = desk.records.ballot(proposal.id)
+        with open_session(data) as session:
+            proposal = run(session.proposal(session.full_id(id)))
+            sheet_path = sheet_path or session.records.settings().get("sheet")
+            sent = session.records.ballot(proposal.id)
         if sheet_path is None:
             raise click.UsageError("The daemon has no sheet file; give --sheet.")
     else:
@@ -96,4 +96,4 @@ def explain_decision(id: str, sheet_path: str | None, data: Path | None) -> tupl
 
 async def _fetch(endpoint: Endpoint, membership: Membership, id: str) -> VerifiedProposal:
     async with open_bus(endpoint, membership) as bus:
-        return await fetch_proposal(bus, membership.seat(), id)
+        return await fetch_proposal(bus, membership.identity(), id)

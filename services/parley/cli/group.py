@@ -18,14 +18,15 @@ from parley.files.cards import load_card
 from parley.files.membership import load_group, save_group
 from parley.protocol.choice.rules import RULES, Rule
 from parley.protocol.errors import CheckFailed, InputError
-from parley.protocol.wire import edits, revisions
-from parley.protocol.wire.cards import Card, card_fingerprint, clean_name
-from parley.protocol.wire.group import BallotMode, Group, Role
-from parley.protocol.wire.revisions import ROLES, Plan
-from parley.protocol.wire.times import to_millis
+from parley.protocol.group import edits, revisions
+from parley.protocol.group.cards import Card, card_fingerprint, clean_name
+from parley.protocol.group.modes import ModeName
+from parley.protocol.group.revisions import ROLES, Plan
+from parley.protocol.group.roster import Group, Role
+from parley.protocol.times import to_millis
 
 _RULE = click.Choice(RULES, case_sensitive=False)
-_BALLOTS = click.Choice(get_args(BallotMode), case_sensitive=False)
+_BALLOTS = click.Choice(get_args(ModeName), case_sensitive=False)
 _MAX_NOTICE_DAYS = 366
 
 _role_option = click.option(
@@ -78,7 +79,7 @@ def _revising(edit: Callable[..., Plan]) -> Callable[..., None]:
 @click.option("--rule", type=_RULE, default="relative", show_default=True)
 @click.option("--ballots", type=_BALLOTS, default="sealed", show_default=True)
 @group_option
-def new(name: str, rule: Rule, ballots: BallotMode, group: Path) -> None:
+def new(name: str, rule: Rule, ballots: ModeName, group: Path) -> None:
     """Start a group file with no members."""
     name = clean_name(name, "the group's name")
     if os.path.lexists(group):
@@ -139,7 +140,7 @@ def roles(plan: Plan, name: str, roles: tuple[Role, ...]) -> Plan:
 @click.option("--confirmations", metavar="N|all", help="How many auditors must confirm.")
 @_revising
 def set_(
-    plan: Plan, rule: Rule | None, ballots: BallotMode | None, confirmations: str | None
+    plan: Plan, rule: Rule | None, ballots: ModeName | None, confirmations: str | None
 ) -> Plan:
     """Change the rule, the ballot mode or the confirmations needed."""
     given = {"rule": rule, "ballots": ballots}

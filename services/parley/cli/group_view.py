@@ -6,10 +6,10 @@ from itertools import pairwise
 import msgspec
 
 from parley.cli.terminal import print_table, say
-from parley.protocol.wire.cards import card_fingerprint
-from parley.protocol.wire.group import Group, Member, Topic
-from parley.protocol.wire.revisions import group_fingerprint, lack, plan_from, snapshot
-from parley.protocol.wire.times import to_instant
+from parley.protocol.group.cards import card_fingerprint
+from parley.protocol.group.revisions import group_fingerprint, plan_from, snapshot, why_incomplete
+from parley.protocol.group.roster import Group, Member, Topic
+from parley.protocol.times import to_instant
 
 _COLORS = {"+": "green", "-": "red", "~": "yellow"}
 
@@ -57,7 +57,7 @@ def print_revision(old: Group, new: Group, now: int) -> bool:
 
 def print_fingerprint(group: Group, now: int) -> None:
     say(f"Group fingerprint  {group_fingerprint(group, now)}", bold=True)
-    if missing := lack(group, now):
+    if missing := why_incomplete(group, now):
         say(f"It cannot decide yet: {missing}.", "yellow")
     elif not group.at(now).names("proposer"):
         say("It cannot decide yet: no member has the proposer role.", "yellow")

@@ -11,7 +11,7 @@ from parley.cli import shared, terminal
 from parley.cli.times import Past, local_time
 from parley.owner.records import Entry, Records, State
 from parley.protocol.choice.values import fold
-from parley.protocol.wire.topics import topic_key
+from parley.protocol.group.topics import topic_key
 
 
 @click.command("history")

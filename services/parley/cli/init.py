@@ -8,8 +8,8 @@ import click
 from parley.cli import shared, terminal
 from parley.files import load_spec
 from parley.protocol.choice.rules import Rule
-from parley.protocol.wire.group import BallotMode
-from parley.trial.folder import VENUE, Trial, write_trial
+from parley.protocol.group.modes import ModeName
+from parley.sandbox.folder import VENUE, Trial, write_trial
 
 
 @click.command("init")
@@ -19,7 +19,7 @@ from parley.trial.folder import VENUE, Trial, write_trial
 @shared.rule_option
 @shared.ballots_option
 def command(
-    folder: Path, spec_path: str | None, options_path: str | None, rule: Rule, ballots: BallotMode
+    folder: Path, spec_path: str | None, options_path: str | None, rule: Rule, ballots: ModeName
 ) -> None:
     """Write a trial group to DIR: the group file, the options, and every sheet and key.
 

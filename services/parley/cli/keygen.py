@@ -10,8 +10,8 @@ from parley.cli.terminal import say
 from parley.files.cards import load_card, save_card
 from parley.files.membership import load_secret, save_secret
 from parley.protocol.errors import InputError
-from parley.protocol.wire.cards import card_fingerprint, make_card
-from parley.protocol.wire.keys import SEED_BYTES, Secret
+from parley.protocol.group.cards import card_fingerprint, make_card
+from parley.protocol.group.keys import SEED_BYTES, Secret
 
 
 @click.command()

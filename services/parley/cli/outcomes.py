@@ -11,8 +11,8 @@ from parley.cli import terminal
 from parley.client import Progress, Standing
 from parley.client.client import OnProgress
 from parley.files.disk import write_bytes
-from parley.protocol.wire.findings import Finding
-from parley.protocol.wire.saved import save
+from parley.protocol.decision.finding import Finding
+from parley.protocol.decision.saved import save
 
 _NAMES_SHOWN = 12
 

@@ -9,8 +9,8 @@ from parley.bus.errors import Unreachable
 from parley.cli.terminal import printable
 from parley.client import Client, Endpoint, connect
 from parley.files.membership import Membership, load_group
-from parley.protocol.wire.group import Roster
-from parley.protocol.wire.topics import option_readers
+from parley.protocol.group.roster import Roster
+from parley.protocol.group.topics import option_readers
 from parley.runtime.tasks import run
 
 _LEAD = "Who can read the options"
@@ -23,9 +23,9 @@ def tell(line: str) -> None:
 
 async def readers_line(client: Client, topic: str | None, after: str | None) -> str:
     topic = await client.topic_of_round(topic, after)
-    seat = client.membership.seat()
-    seat.require("proposer")
-    return _line(seat.roster, topic, seat.name)
+    identity = client.membership.identity()
+    identity.require("proposer")
+    return _line(identity.roster, topic, identity.name)
 
 
 def dry_readers_line(
@@ -37,8 +37,8 @@ def dry_readers_line(
     if topic is not None or after is None:
         if key is None:
             return _line(load_group(group).at(clock.now()), topic, None)
-        seat = Membership(group, key).seat()
-        return _line(seat.roster, topic, seat.name)
+        identity = Membership(group, key).identity()
+        return _line(identity.roster, topic, identity.name)
     if key is None:
         return f"{_LEAD}: not known without --key, which reads the earlier round's topic."
 

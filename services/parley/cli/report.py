@@ -10,8 +10,8 @@ from parley.cli.shared import FILE, group_option
 from parley.files.disk import display_name, require_writable, write_bytes
 from parley.files.membership import load_group
 from parley.files.receipts import load_receipt
+from parley.protocol.decision.saved import is_signed_receipt, parse_saved
 from parley.protocol.errors import InputError
-from parley.protocol.wire.saved import is_signed_receipt, parse_saved
 from parley.report.facts import Facts, Failure, receipt_facts, record_facts
 from parley.report.page import render
 

@@ -6,7 +6,7 @@ import click
 
 from parley import clock
 from parley.cli.shared import Duration
-from parley.protocol.wire.times import to_instant, to_millis
+from parley.protocol.times import to_instant, to_millis
 
 
 class Past(click.ParamType[int]):

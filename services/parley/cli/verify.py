@@ -10,10 +10,10 @@ from parley.files import load_sheet, read_text
 from parley.files.disk import display_name
 from parley.files.membership import load_group
 from parley.files.receipts import load_receipt
+from parley.protocol.decision.saved import examine, is_signed_receipt, parse_saved
 from parley.protocol.errors import InputError
 from parley.protocol.local.record import verify_record
 from parley.protocol.log.proofs import examine_proof
-from parley.protocol.wire.saved import examine, is_signed_receipt, parse_saved
 
 
 @click.command("verify")

@@ -72,7 +72,7 @@ def command(
         code = exits.OK
         async with (
             connect(endpoint, group=group, key=key, persist=not once) as client,
-            Cursor.open(data, client.membership.seat(), since) as cursor,
+            Cursor.open(data, client.membership.identity(), since) as cursor,
             aclosing(Watcher(client.bus, client.membership, cursor).events(not once)) as events,
         ):
             log().info("ready", role="watcher", member=client.bus.member)
@@ -89,7 +89,7 @@ def command(
 
 
 def _tend_set_aside(data: Path, retry: bool) -> None:
-    with Cursor.beside(data) as cursor:
+    with Cursor.open_unlocked(data) as cursor:
         if retry:
             log().info("queued_again", events=cursor.retry())
         else:

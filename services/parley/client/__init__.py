@@ -4,8 +4,8 @@ from parley.bus.endpoint import Endpoint
 from parley.bus.errors import BusError
 from parley.client.client import Client, Progress, connect
 from parley.client.standing import Standing, Unconfirmed
-from parley.protocol.wire.attestations import Refuted, Superseded
-from parley.protocol.wire.findings import Finding
+from parley.protocol.decision.finding import Finding
+from parley.protocol.decision.trust import Refuted, Superseded
 
 __all__ = [
     "BusError",

@@ -8,6 +8,7 @@ from datetime import datetime
 
 from parley.bus.bus import Bus, open_bus
 from parley.bus.connection import PATIENCE
+from parley.bus.driver import Driver
 from parley.bus.endpoint import DEFAULT_SERVER, Endpoint, Servers
 from parley.bus.errors import Unreachable
 from parley.bus.names import is_id
@@ -16,21 +17,21 @@ from parley.client.events import Event
 from parley.client.events.cursor import Cursor
 from parley.client.events.watcher import Watcher
 from parley.client.standing import Standing, Unconfirmed
-from parley.client.trail import Trail, UnknownDecision
 from parley.files.disk import StrPath
 from parley.files.membership import Membership
 from parley.protocol.choice.options import Options
+from parley.protocol.decision.finding import Finding
 from parley.protocol.errors import InputError
-from parley.protocol.wire.findings import Finding
-from parley.protocol.wire.proposals import (
+from parley.protocol.faults import UnknownDecision
+from parley.protocol.group.topics import NO_TOPIC, kept_topic
+from parley.protocol.messages.proposals import (
     Question,
     decision_id,
     make_proposal,
     retry_label,
     seal_proposal,
 )
-from parley.protocol.wire.times import to_millis
-from parley.protocol.wire.topics import NO_TOPIC, kept_topic
+from parley.protocol.times import to_millis
 from parley.runtime.tasks import is_set_within
 
 _FIRST_POLL = 0.25
@@ -52,7 +53,7 @@ OnId = Callable[[str], object]  # is told a decision's id before its proposal is
 class Client:
     def __init__(self, bus: Bus, membership: Membership) -> None:
         self.bus, self.membership = bus, membership
-        self._trails: dict[str, list[Trail]] = {}
+        self._drivers: dict[str, list[Driver]] = {}
         self._listening = False
 
     async def decide(
@@ -77,8 +78,8 @@ class Client:
         question = Question(
             title, Options.parse(options), await self.topic_of_round(topic, after), after
         )
-        async with self._proposed(question, timeout, id, on_id) as trail:
-            standing = await self._until_confirmed(trail, patience, on_progress)
+        async with self._proposed(question, timeout, id, on_id) as driver:
+            standing = await self._until_confirmed(driver, patience, on_progress)
         assert standing.finding is not None
         return standing.finding
 
@@ -97,24 +98,24 @@ class Client:
         question = Question(
             title, Options.parse(options), await self.topic_of_round(topic, after), after
         )
-        async with self._proposed(question, timeout, id, on_id) as trail:
-            return trail.id
+        async with self._proposed(question, timeout, id, on_id) as driver:
+            return driver.id
 
     async def wait(
         self, id: str, *, patience: float = PATIENCE, on_progress: OnProgress | None = None
     ) -> Standing:
         """Wait until a decision is confirmed. Raises as `decide` does."""
         await self._listen()
-        async with self._found(id) as trail:
-            return await self._until_confirmed(trail, patience, on_progress)
+        async with self._found(id) as driver:
+            return await self._until_confirmed(driver, patience, on_progress)
 
     async def look_up(self, id: str) -> Standing:
         """How a decision stands now. Raises `CheckFailed` for an outcome that is wrong.
 
         Here and in `wait`, `id` may also be the retry key under which this member proposed it.
         """
-        async with self._found(id) as trail:
-            return await trail.standing()
+        async with self._found(id) as driver:
+            return Standing.reached_by(driver.decision)
 
     async def watch(
         self, data: StrPath | None = None, *, since: datetime | None = None, follow: bool = True
@@ -125,7 +126,7 @@ class Client:
         """
         start = None if since is None else to_millis(since.astimezone())
         async with (
-            Cursor.open(data, self.membership.seat(), start) as cursor,
+            Cursor.open(data, self.membership.identity(), start) as cursor,
             aclosing(Watcher(self.bus, self.membership, cursor).events(follow)) as events,
         ):
             async for event in events:
@@ -157,7 +158,7 @@ class Client:
                 f"you cannot read {after}, so its topic is not known; name a topic, or"
                 f" {NO_TOPIC!r} for none"
             )
-        return kept_topic(asked.body.topic, asked.roster, self.membership.seat().roster)
+        return kept_topic(asked.body.topic, asked.roster, self.membership.identity().roster)
 
     async def progress(self, standing: Standing) -> Progress:
         owners = standing.proposal.owners if standing.proposal else ()
@@ -169,35 +170,39 @@ class Client:
     @asynccontextmanager
     async def _proposed(
         self, question: Question, timeout: float, retry_key: str | None, on_id: OnId | None
-    ) -> AsyncIterator[Trail]:
+    ) -> AsyncIterator[Driver]:
         await self.bus.clock.check()
-        seat = self.membership.seat()
-        label = os.urandom(32) if retry_key is None else retry_label(seat.keys, retry_key)
-        proposal = make_proposal(seat, question, label, self.membership.now(), timeout, os.urandom)
+        identity = self.membership.identity()
+        label = os.urandom(32) if retry_key is None else retry_label(identity.keys, retry_key)
+        proposal = make_proposal(
+            identity, question, label, self.membership.now(), timeout, os.urandom
+        )
         earlier = await self._asked_with_other_key(retry_key) if retry_key else None
-        trail = Trail(self.bus, self.membership, earlier.id if earlier else proposal.id, proposal)
+        id = earlier.id if earlier else proposal.id
+        driver = Driver(self.bus, self.membership, "follow", id, proposal=proposal)
+        driver.decision.slots.expect_news(identity.roster.auditors)
         if on_id:
-            on_id(trail.id)
-        with self._following(trail):
-            data = seal_proposal(seat, proposal, os.urandom)
+            on_id(driver.id)
+        with self._following(driver):
+            data = seal_proposal(identity, proposal, os.urandom)
             if earlier := earlier or await self._store(proposal.id, data):
-                trail.take_proposal(earlier)
-                asked = (await trail.standing()).proposal
+                driver.start_again()
+                driver.offer(earlier)
+                await driver.run(until="proposed")
+                asked = driver.decision.valid_proposal
                 if earlier.data != data and asked and not question.is_asked_by(asked):
                     raise InputError(f"the id {retry_key!r} was used for another question")
-                with suppress(Unreachable):  # the proposal is stored, and a wait looks again
-                    await trail.refresh()
-            yield trail
+            yield driver
 
     @asynccontextmanager
-    async def _found(self, name: str) -> AsyncIterator[Trail]:
+    async def _found(self, name: str) -> AsyncIterator[Driver]:
         for id in self._ids_for(name):
-            with self._following(Trail(self.bus, self.membership, id)) as trail:
+            with self._following(Driver(self.bus, self.membership, "follow", id)) as driver:
                 try:
-                    await trail.refresh()
+                    await driver.run()
                 except UnknownDecision:
                     continue
-                yield trail
+                yield driver
                 return
         if is_id(name):
             raise UnknownDecision(f"the broker holds no decision {name}")
@@ -210,10 +215,10 @@ class Client:
         """A retry key can look like an id, and gives another id with each of a member's keys."""
         if is_id(name):
             yield name
-        seat = self.membership.seat()
+        identity = self.membership.identity()
         with suppress(InputError):  # text that can be no retry key names no decision
-            for keys in seat.secret.keys:
-                yield decision_id(seat.group.id, keys.public.sign, retry_label(keys, name))
+            for keys in identity.secret.keys:
+                yield decision_id(identity.group.id, keys.public.sign, retry_label(keys, name))
 
     async def _store(self, id: str, proposal: bytes) -> Stored | None:
         try:
@@ -226,25 +231,32 @@ class Client:
 
     async def _asked_with_other_key(self, retry_key: str) -> Stored | None:
         """An id depends on the proposer's key, and a rotation must not repeat a decision."""
-        seat = self.membership.seat()
-        for keys in seat.secret.keys:
-            if keys is not seat.keys:
-                id = decision_id(seat.group.id, keys.public.sign, retry_label(keys, retry_key))
+        identity = self.membership.identity()
+        for keys in identity.secret.keys:
+            if keys is not identity.keys:
+                id = decision_id(identity.group.id, keys.public.sign, retry_label(keys, retry_key))
                 if stored := await self.bus.read("proposal", id):
                     return stored
         return None
 
     async def _until_confirmed(
-        self, trail: Trail, patience: float, on_progress: OnProgress | None
+        self, driver: Driver, patience: float, on_progress: OnProgress | None
     ) -> Standing:
-        standing, pause, closed_seen = Standing(trail.id), _FIRST_POLL, None
+        standing, pause, closed_seen = Standing.reached_by(driver.decision), _FIRST_POLL, None
         started, cause = self.membership.now(), ""
         while True:
-            trail.news.clear()
-            with suppress(Unreachable):
-                standing = await trail.standing()
+            try:
+                await driver.run()
+                standing, cause = Standing.reached_by(driver.decision), ""
                 if on_progress:
                     await on_progress(await self.progress(standing))
+            except Unreachable as error:
+                cause = str(error)
+            except UnknownDecision:
+                raise UnknownDecision(
+                    f"the broker no longer holds decision {driver.id}, as after a restore from a"
+                    " backup; propose it again"
+                ) from None
             if standing.confirmed:
                 return standing
             if standing.status == "open":
@@ -256,13 +268,9 @@ class Client:
             if (left := patience + (due - self.membership.now()) / 1000) <= 0:
                 raise Unconfirmed(standing, cause or silent)
             # Announcements are sent at most once, so silence proves nothing.
-            if not await is_set_within(trail.news, min(pause, left)):
+            if not await is_set_within(driver.news, min(pause, left)):
                 pause = _FIRST_POLL if on_progress else min(2 * pause, _SLOWEST_POLL)
-                try:
-                    await trail.refresh()
-                    cause = ""
-                except Unreachable as error:
-                    cause = str(error)
+                driver.decision.slots.look_again()
 
     async def _listen(self) -> None:
         if not self._listening:
@@ -271,19 +279,19 @@ class Client:
             await self.bus.listen("confirm", self._route)
 
     def _route(self, stored: Stored) -> None:
-        for trail in self._trails.get(stored.id, ()):
-            trail.offer(stored)
+        for driver in self._drivers.get(stored.id, ()):
+            driver.offer(stored)
 
     @contextmanager
-    def _following(self, trail: Trail) -> Iterator[Trail]:
-        trails = self._trails.setdefault(trail.id, [])
-        trails.append(trail)
+    def _following(self, driver: Driver) -> Iterator[Driver]:
+        drivers = self._drivers.setdefault(driver.id, [])
+        drivers.append(driver)
         try:
-            yield trail
+            yield driver
         finally:
-            trails.remove(trail)
-            if not trails:
-                del self._trails[trail.id]
+            drivers.remove(driver)
+            if not drivers:
+                del self._drivers[driver.id]
 
 
 @asynccontextmanager

@@ -7,11 +7,12 @@ from typing import Literal, Self
 from msgspec.json import encode
 
 from parley.protocol.choice.rules import SCALE
+from parley.protocol.decision.finding import Finding
+from parley.protocol.decision.procedure import Decision
 from parley.protocol.errors import ParleyError
-from parley.protocol.wire.findings import Finding
-from parley.protocol.wire.messages import Status
-from parley.protocol.wire.proposals import VerifiedProposal
-from parley.protocol.wire.times import to_instant
+from parley.protocol.messages.proposals import VerifiedProposal
+from parley.protocol.messages.shapes import Status
+from parley.protocol.times import to_instant, to_millis
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,6 +29,15 @@ class Standing:
     def of(cls, finding: Finding) -> Self:
         known = (finding.id, finding.status, finding.confirmed, finding.transcript_sha256)
         return cls(*known, finding.receipt.body.closed, finding.proposal, finding)
+
+    @classmethod
+    def reached_by(cls, decision: Decision) -> Self:
+        if decision.finding:
+            return cls.of(decision.finding)
+        if decision.record is None:
+            return cls(decision.id, proposal=decision.valid_proposal)
+        body, confirmed = decision.record.body, decision.state == "done"
+        return cls(body.id, body.status, confirmed, body.transcript_sha256, to_millis(body.time))
 
     def summary(self, *, transcript: bool = True) -> dict[str, object]:
         """As JSON. `transcript` is there only for a reader of the verdicts."""

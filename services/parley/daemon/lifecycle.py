@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from parley.bus.bus import Bus, open_bus
 from parley.bus.endpoint import Endpoint, Servers
 from parley.files.membership import Membership
-from parley.protocol.wire.group import Role
+from parley.protocol.group.roster import Role
 from parley.runtime.logs import log
 from parley.runtime.tasks import together
 
@@ -37,20 +37,20 @@ class Daemon:
     async def _once_joined(self, jobs: tuple[Coroutine[object, object, None], ...]) -> None:
         """Until then, a coordinator would take decisions that its predecessor must close."""
         if not self._has_joined():
-            log().info("waiting_to_join", since=str(self.membership.seat().member.since))
+            log().info("waiting_to_join", since=str(self.membership.identity().member.since))
         while not self._has_joined():
             await asyncio.sleep(_LOOK_EVERY)
         await together(*jobs)
 
     def _has_joined(self) -> bool:
-        return self.membership.seat().member.in_force(self.membership.now())
+        return self.membership.identity().member.in_force(self.membership.now())
 
 
 @asynccontextmanager
 async def daemon(
     role: Role, server: Servers, membership: Membership, metrics: str | None
 ) -> AsyncIterator[Daemon]:
-    membership.seat().require(role)
+    membership.identity().require(role)
     bus = None
     with ExitStack() as stack:
         if metrics:

@@ -4,7 +4,7 @@ from parley.files.disk import StrPath, display_name, write_bytes
 from parley.files.json_reader import parse_json
 from parley.files.text import read_text
 from parley.protocol.errors import InputError
-from parley.protocol.wire.cards import Card, encode_card, parse_card
+from parley.protocol.group.cards import Card, encode_card, parse_card
 
 
 def load_card(path: StrPath) -> Card:

@@ -12,11 +12,11 @@ from parley import clock
 from parley.files.disk import StrPath, display_name, read_bytes, write_bytes
 from parley.files.text import decode, read_text
 from parley.protocol.errors import InputError
+from parley.protocol.group.identity import Identity
+from parley.protocol.group.keys import Secret
+from parley.protocol.group.roster import Group, parse_group
 from parley.protocol.limits import MIB
-from parley.protocol.wire.group import Group, parse_group
-from parley.protocol.wire.keys import Secret
-from parley.protocol.wire.seat import Seat
-from parley.protocol.wire.times import to_millis
+from parley.protocol.times import to_millis
 
 _OTHERS_MAY_USE = 0o027  # a group may read, as mounted secrets need
 
@@ -72,39 +72,48 @@ class Membership:
         self._versions = [file_version(path) for path in self._paths]
         self.broker_clock: Callable[[], int] | None = None
         self._checked = self.now()
-        self._seat = self._take_seat(load_group(group_path), load_secret(key_path), self._checked)
+        self._identity = self._take_seat(
+            load_group(group_path), load_secret(key_path), self._checked
+        )
 
     def now(self) -> int:
         """By the broker's clock, or by this machine's until there has been a connection."""
         return (self.broker_clock or clock.now)()
 
-    def seat(self) -> Seat:
+    def identity(self) -> Identity:
         """Raises while a file is broken or the key is retired: old trust is never used instead."""
-        now, seat = self.now(), self._seat
+        now, identity = self.now(), self._identity
         # Once a millisecond, which is sooner than a message made under a changed file can come.
         if now != self._checked:
             if (versions := [file_version(path) for path in self._paths]) != self._versions:
-                seat = self._take_seat(load_group(self._paths[0]), load_secret(self._paths[1]), now)
-                if (seat.group.id, seat.name) != (self._seat.group.id, self._seat.name):
+                identity = self._take_seat(
+                    load_group(self._paths[0]), load_secret(self._paths[1]), now
+                )
+                if (identity.group.id, identity.name) != (
+                    self._identity.group.id,
+                    self._identity.name,
+                ):
                     raise InputError(f"{self._paths[0]}: now names another group or member")
-                self._seat, self._versions = seat, versions
+                self._identity, self._versions = identity, versions
             self._checked = now
-        if not seat.is_current(now):
-            self._seat = self._take_seat(seat.group, seat.secret, now)
-        return self._seat
+        if not identity.is_current(now):
+            self._identity = self._take_seat(identity.group, identity.secret, now)
+        return self._identity
 
-    def _take_seat(self, group: Group, secret: Secret, now: int) -> Seat:
+    def _take_seat(self, group: Group, secret: Secret, now: int) -> Identity:
         if self._early:
             entries = [
                 entry for keys in secret.keys for entry in group.holders_of(keys.public.sign)
             ]
             starts = [to_millis(entry.since) if entry.since else now for entry in entries]
             now = max(now, min(starts, default=now))
-        return Seat(group, secret, now)
+        return Identity(group, secret, now)
 
     def logins(self) -> list[str]:
         """Every login that the broker might know this member by, the current one first."""
         with suppress(InputError):
-            self.seat()
-        seat = self._seat
-        return list(dict.fromkeys(keys.login_seed for keys in (seat.keys, *seat.secret.keys)))
+            self.identity()
+        identity = self._identity
+        return list(
+            dict.fromkeys(keys.login_seed for keys in (identity.keys, *identity.secret.keys))
+        )

@@ -17,9 +17,9 @@ from parley.mcp.outcomes import Examined, Outcome, examined, outcome
 from parley.mcp.server import Arguments, Progress, Tool
 from parley.protocol.choice.options import Options
 from parley.protocol.choice.values import clean_text, show
+from parley.protocol.decision.saved import examine, parse_saved
 from parley.protocol.errors import CheckFailed, InputError, ParleyError
 from parley.protocol.limits import MAX_DEADLINE_SECONDS
-from parley.protocol.wire.saved import examine, parse_saved
 
 _DEADLINE_SECONDS = 30
 _WAIT_SECONDS = 50  # hosts commonly give up on a call after a minute

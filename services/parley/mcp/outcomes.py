@@ -13,10 +13,10 @@ from msgspec import Struct
 from parley.client import Finding, Standing
 from parley.mcp import limits
 from parley.protocol.checks import Check
+from parley.protocol.decision.saved import Examination, save
 from parley.protocol.errors import LimitError
 from parley.protocol.limits import require_within
-from parley.protocol.wire.messages import Status
-from parley.protocol.wire.saved import Examination, save
+from parley.protocol.messages.shapes import Status
 
 _WAIT = " Do not act on it. Call parley_status with this id to wait for the outcome."
 _ADVICE = {

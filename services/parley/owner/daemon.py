@@ -11,12 +11,12 @@ from parley.daemon.lifecycle import daemon
 from parley.files.disk import StrPath
 from parley.files.membership import Membership
 from parley.owner.notices import Hook, Notices
+from parley.owner.pending import PendingRetrier
 from parley.owner.policy import Policy, load_policy
 from parley.owner.records import Records
 from parley.owner.restores import resend_lost_ballots
 from parley.owner.review import Review
-from parley.owner.shelf import SheetSource, Shelf, Watched, require_own
-from parley.owner.upkeep import Upkeep
+from parley.owner.sheet_store import SheetSource, SheetStore, Watched, require_own
 from parley.owner.voter import Voter
 
 _REVIEW_PAUSE = 1.0
@@ -41,21 +41,25 @@ async def run_owner(
     With `ask`, or with no sheet for a topic, decisions wait for `parley answer`.
     """
     membership = Membership(group, key, early=True)
-    endpoint, shelf = Endpoint.of(server), Shelf(sheet)
-    seat, notices, current_policy = membership.seat(), Notices(notify), _follow(policy or Policy())
-    seat.require("owner")
+    endpoint, sheets = Endpoint.of(server), SheetStore(sheet)
+    identity, notices, current_policy = (
+        membership.identity(),
+        Notices(notify),
+        _follow(policy or Policy()),
+    )
+    identity.require("owner")
     await current_policy()
-    if not shelf.is_folder and (only := await shelf.sheet_for(None)):
-        require_own(only, seat.name, seat.roster.members)
-    with closing(Records.create(data, seat)) as records:
+    if not sheets.is_folder and (only := await sheets.sheet_for(None)):
+        require_own(only, identity.name, identity.roster.members)
+    with closing(Records.create(data, identity)) as records:
         records.remember(_settings(endpoint, group=group, key=key, sheet=sheet))
         async with daemon("owner", endpoint, membership, metrics) as running:
-            voter = Voter(running.bus, membership, records, shelf, current_policy, notices, ask)
+            voter = Voter(running.bus, membership, records, sheets, current_policy, notices, ask)
             review = Review(running.bus, membership, records, notices, Path(data))
             await running.work(
                 running.bus.consume("proposal", "owner", voter.on_proposal),
                 running.bus.consume("receipt", "owner", review.on_receipt, pause=_REVIEW_PAUSE),
-                Upkeep(voter, membership, records, shelf, current_policy, notices).run(),
+                PendingRetrier(voter, membership, records, sheets, current_policy, notices).run(),
                 resend_lost_ballots(running.bus, membership, records),
                 notices.deliver(),
                 ready=ready,

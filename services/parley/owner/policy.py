@@ -11,7 +11,7 @@ from parley.files import load_document
 from parley.files.disk import StrPath
 from parley.protocol.choice.values import fold
 from parley.protocol.errors import InputError
-from parley.protocol.wire.topics import topic_key
+from parley.protocol.group.topics import topic_key
 
 DEFAULT_PER_HOUR = 1_000
 HOUR = 3_600_000

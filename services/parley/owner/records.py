@@ -9,10 +9,10 @@ import msgspec
 
 from parley.files.disk import StrPath
 from parley.protocol.errors import InputError
-from parley.protocol.wire.messages import BallotParcel, Signed, encode
-from parley.protocol.wire.proposals import AuthenticProposal, VerifiedProposal
-from parley.protocol.wire.seat import Seat
-from parley.protocol.wire.times import to_instant
+from parley.protocol.group.identity import Identity
+from parley.protocol.messages.proposals import AuthenticProposal, VerifiedProposal
+from parley.protocol.messages.shapes import BallotParcel, Signed, encode
+from parley.protocol.times import to_instant
 from parley.runtime.database import Format, GroupCommit, holder, open_database, open_existing
 
 State = Literal["waiting", "answered", "declined", "missed"]
@@ -80,15 +80,15 @@ class Records:
         self._write = GroupCommit(database).write
 
     @classmethod
-    def create(cls, data: StrPath, seat: Seat) -> Self:
-        return cls(open_database(Path(data), _FORMAT, seat.group.id, seat.name))
+    def create(cls, data: StrPath, identity: Identity) -> Self:
+        return cls(open_database(Path(data), _FORMAT, identity.group.id, identity.name))
 
     @classmethod
     def open(cls, data: StrPath) -> Self:
         return cls(open_existing(Path(data), _FORMAT))
 
-    def belong_to(self, seat: Seat) -> bool:
-        return holder(self._database) == (seat.group.id, seat.name)
+    def belong_to(self, identity: Identity) -> bool:
+        return holder(self._database) == (identity.group.id, identity.name)
 
     def close(self) -> None:
         self._database.close()

@@ -9,24 +9,24 @@ from parley.bus.stored import Stored
 from parley.files.membership import Membership
 from parley.owner.records import Entry, Records
 from parley.owner.sending import ProposalLost, send_ballot
+from parley.protocol.decision.restores import respond_again
 from parley.protocol.errors import ParleyError
-from parley.protocol.wire.ballots import make_decline
-from parley.protocol.wire.proposals import open_proposal
-from parley.protocol.wire.restores import respond_again
-from parley.protocol.wire.sealing import NotARecipient
-from parley.protocol.wire.seat import Seat
+from parley.protocol.faults import NotARecipient
+from parley.protocol.group.identity import Identity
+from parley.protocol.messages.ballots import make_decline
+from parley.protocol.messages.proposals import open_proposal
 from parley.runtime.logs import log
 
 _INTERVAL = 0.5
 
 
-async def notice_repeat(seat: Seat, records: Records, stored: Stored) -> None:
+async def notice_repeat(identity: Identity, records: Records, stored: Stored) -> None:
     """A slot is written once, so a known id with another time was lost and proposed again."""
     id = stored.id
     if not records.knows(id) or (earlier := records.find(id)).asked == stored.time:
         return
     with suppress(NotARecipient):
-        proposal = open_proposal(seat, id, stored.data, stored.time)
+        proposal = open_proposal(identity, id, stored.data, stored.time)
         response = respond_again(proposal, records.ballot(id), earlier.outcome)
         log().warning("proposed_again", id=id, response=response)
         if response == "resend":
@@ -35,7 +35,7 @@ async def notice_repeat(seat: Seat, records: Records, stored: Stored) -> None:
             await records.set_aside(id)
         else:
             entry = Entry.of(proposal, "declined", "this id was decided before a restore")
-            decline = make_decline(seat, proposal)
+            decline = make_decline(identity, proposal)
             entry = entry._replace(outcome=earlier.outcome)
             # In one turn of the event loop, and so in one transaction.
             await asyncio.gather(
@@ -62,7 +62,7 @@ async def resend_lost_ballots(bus: Bus, membership: Membership, records: Records
 async def _resend(bus: Bus, membership: Membership, records: Records, id: str) -> None:
     if await bus.read("ballot", id, bus.member) is None and (ballot := records.ballot(id)):
         try:
-            await send_ballot(bus, membership.seat(), records, id, ballot)
+            await send_ballot(bus, membership.identity(), records, id, ballot)
         except BusError:
             raise
         except ProposalLost:

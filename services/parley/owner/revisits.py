@@ -6,7 +6,7 @@ from collections import OrderedDict
 from parley.owner.records import Entry, Records
 from parley.owner.voter import Voter
 from parley.protocol.errors import CheckFailed, ParleyError
-from parley.protocol.wire.topics import topic_key
+from parley.protocol.group.topics import topic_key
 from parley.runtime.lanes import cost, pace
 from parley.runtime.logs import log
 

@@ -14,7 +14,7 @@ from concurrent.futures import Future
 from inspect import iscoroutinefunction
 from queue import SimpleQueue
 
-from parley.owner.shelf import AnySheet
+from parley.owner.sheet_store import AnySheet
 from parley.protocol.choice.functions import Function, HardConstraint, PreferenceSheet
 from parley.protocol.choice.options import Options
 from parley.protocol.choice.sheets import Assessment

@@ -2,14 +2,14 @@
 
 import os
 
-from parley.bus.bus import Bus
+from parley.bus.bus import Bus, look_twice
 from parley.bus.errors import Reconnected
 from parley.bus.stored import Stored
 from parley.owner.records import Records
 from parley.protocol.errors import InputError
-from parley.protocol.wire.ballots import seal_ballot, unseal_ballot
-from parley.protocol.wire.messages import BallotParcel
-from parley.protocol.wire.seat import Seat
+from parley.protocol.group.identity import Identity
+from parley.protocol.messages.ballots import seal_ballot, unseal_ballot
+from parley.protocol.messages.shapes import BallotParcel
 
 
 class ProposalLost(InputError):
@@ -17,7 +17,12 @@ class ProposalLost(InputError):
 
 
 async def send_ballot(
-    bus: Bus, seat: Seat, records: Records, id: str, ballot: BallotParcel, seen: int | None = None
+    bus: Bus,
+    identity: Identity,
+    records: Records,
+    id: str,
+    ballot: BallotParcel,
+    seen: int | None = None,
 ) -> None:
     """`seen` is the count of reconnects when the proposal came, if it has only just come.
 
@@ -26,23 +31,23 @@ async def send_ballot(
     """
     if seen is None or seen != bus.connection.reconnects:
         seen = bus.connection.reconnects
-        stored = await bus.read_expected("proposal", id)
+        stored = await look_twice(lambda: bus.read("proposal", id), bool)
         if stored is None or stored.time != records.find(id).asked:
             raise ProposalLost(f"the broker no longer holds decision {id} as it was asked")
         await records.note_sent_late(id)
-    sealed = seal_ballot(seat, ballot, os.urandom)
+    sealed = seal_ballot(identity, ballot, os.urandom)
     try:
         with bus.connection.pinned(seen):
-            earlier = await bus.store("ballot", id, sealed, seat.name)
+            earlier = await bus.store("ballot", id, sealed, identity.name)
     except Reconnected:
-        await send_ballot(bus, seat, records, id, ballot)
+        await send_ballot(bus, identity, records, id, ballot)
         return
     if earlier:
-        await adopt_stored(seat, records, earlier)
+        await adopt_stored(identity, records, earlier)
 
 
-async def adopt_stored(seat: Seat, records: Records, stored: Stored) -> None:
+async def adopt_stored(identity: Identity, records: Records, stored: Stored) -> None:
     """The ballot in our slot is the one that counts, whatever the database has."""
-    counted = unseal_ballot(seat, stored.data, seat.name)
+    counted = unseal_ballot(identity, stored.data, identity.name)
     if counted != records.ballot(stored.id):
         await records.adopt(stored.id, counted)

@@ -18,15 +18,15 @@ from parley.owner.records import Entry, Records, State
 from parley.owner.restores import notice_repeat
 from parley.owner.scoring import Scorer
 from parley.owner.sending import ProposalLost, send_ballot
-from parley.owner.shelf import Shelf, require_own
+from parley.owner.sheet_store import SheetStore, require_own
 from parley.owner.trails import Trails
 from parley.protocol.choice.sheets import Sheet
 from parley.protocol.choice.values import fold
-from parley.protocol.choice.verdicts import mask
 from parley.protocol.errors import InputError, SheetError
-from parley.protocol.wire.ballots import make_ballot, make_decline
-from parley.protocol.wire.messages import BallotParcel
-from parley.protocol.wire.proposals import (
+from parley.protocol.faults import NotARecipient
+from parley.protocol.group.topics import topic_key
+from parley.protocol.messages.ballots import cast_ballot, make_decline
+from parley.protocol.messages.proposals import (
     AuthenticProposal,
     InvalidProposal,
     VerifiedProposal,
@@ -34,9 +34,8 @@ from parley.protocol.wire.proposals import (
     open_proposal,
     verify_proposal,
 )
-from parley.protocol.wire.sealing import NotARecipient
-from parley.protocol.wire.times import to_instant
-from parley.protocol.wire.topics import topic_key
+from parley.protocol.messages.shapes import BallotParcel
+from parley.protocol.times import to_instant
 from parley.runtime import counters
 from parley.runtime.lanes import cost_of, take_turn
 from parley.runtime.logs import log
@@ -59,13 +58,13 @@ class Voter:
         bus: Bus,
         membership: Membership,
         records: Records,
-        shelf: Shelf,
+        sheets: SheetStore,
         policy: Callable[[], Awaitable[Policy]],
         notices: Notices,
         ask: bool,
     ) -> None:
-        self._bus, self._seat, self._records = bus, membership.seat, records
-        self._shelf, self._policy, self._notices, self._ask = shelf, policy, notices, ask
+        self._bus, self._identity, self._records = bus, membership.identity, records
+        self._sheets, self._policy, self._notices, self._ask = sheets, policy, notices, ask
         self._now = membership.now
         self._budgets = Budgets(records.spent_since(self._now() - HOUR))
         self._scorer = Scorer()
@@ -73,14 +72,14 @@ class Voter:
         self._told: Recent[int] = Recent(1_000)
 
     async def on_proposal(self, stored: Stored) -> None:
-        seat, id, seen = self._seat(), stored.id, self._bus.connection.reconnects
-        await notice_repeat(seat, self._records, stored)
+        identity, id, seen = self._identity(), stored.id, self._bus.connection.reconnects
+        await notice_repeat(identity, self._records, stored)
         if not self._records.knows(id):
             try:
-                proposal = open_proposal(seat, id, stored.data, stored.time)
+                proposal = open_proposal(identity, id, stored.data, stored.time)
             except NotARecipient:
                 return
-            if isinstance(proposal, VerifiedProposal) and seat.name not in proposal.owners:
+            if isinstance(proposal, VerifiedProposal) and identity.name not in proposal.owners:
                 return
             await take_turn(cost_of(proposal, owners=1), self._lane(proposal))
             answer = await self._consider(proposal)
@@ -88,20 +87,20 @@ class Voter:
             held = proposal.signed if answer.state == "waiting" else None
             if await self._records.add(entry, self._now(), answer.budget, answer.ballot, held):
                 if answer.ballot:
-                    await send_ballot(self._bus, seat, self._records, id, answer.ballot, seen)
+                    await send_ballot(self._bus, identity, self._records, id, answer.ballot, seen)
                 self._report(entry)
                 return
         if ballot := self._records.ballot(id):
-            await send_ballot(self._bus, seat, self._records, id, ballot)
+            await send_ballot(self._bus, identity, self._records, id, ballot)
 
     async def revisit(self, entry: Entry) -> None:
         """Move a held decision on, if a sheet or a person now allows that."""
-        seat, records, id = self._seat(), self._records, entry.id
+        identity, records, id = self._identity(), self._records, entry.id
         if await self._bus.clock.is_past(entry.deadline + CLOCK_ALLOWANCE):
             await records.release(id)
             return
         if entry.state == "waiting" and (signed := records.proposal(id)):
-            proposal = verify_proposal(seat.group, id, signed, entry.asked)
+            proposal = verify_proposal(identity.group, id, signed, entry.asked)
             consider = self._consult_sheet if records.is_charged(id) else self._consider
             answer = await consider(admit(proposal))
             if answer.budget is not None:
@@ -112,12 +111,12 @@ class Voter:
                 await records.keep_waiting(id, answer.why)
         if ballot := records.ballot(id):
             with suppress(ProposalLost):
-                await send_ballot(self._bus, seat, records, id, ballot)
+                await send_ballot(self._bus, identity, records, id, ballot)
             await records.release(id)
 
     def _lane(self, proposal: AuthenticProposal) -> str | None:
         """A function that hangs must hold up only its own topic."""
-        if self._shelf.may_hang and isinstance(proposal, VerifiedProposal):
+        if self._sheets.may_hang and isinstance(proposal, VerifiedProposal):
             return topic_key(proposal.body.topic)
         return None
 
@@ -148,7 +147,7 @@ class Voter:
         if self._ask:
             return Answer("waiting", "you asked to see each one")
         try:
-            if (sheet := await self._shelf.sheet_for(proposal.body.topic)) is None:
+            if (sheet := await self._sheets.sheet_for(proposal.body.topic)) is None:
                 return Answer("waiting", "no sheet for this topic")
             require_own(sheet, self._bus.member, proposal.roster.members)
         except InputError as error:
@@ -165,9 +164,8 @@ class Voter:
             return self._decline(proposal, str(error))
         if warnings := "; ".join(assessment.warnings):
             self._remind("sheet_warning", warnings, proposal, warnings)
-        verdicts = mask(assessment, proposal.body.terms.rule)
         return Answer(
-            "answered", warnings, make_ballot(self._seat(), proposal, verdicts, os.urandom)
+            "answered", warnings, cast_ballot(self._identity(), proposal, assessment, os.urandom)
         )
 
     async def _probing(self, sheet: Sheet, proposal: VerifiedProposal) -> str | None:
@@ -177,7 +175,7 @@ class Voter:
         return self._trails.admit(proposal.proposer, sheet, proposal.options)
 
     def _decline(self, proposal: AuthenticProposal, why: str) -> Answer:
-        return Answer("declined", why, make_decline(self._seat(), proposal))
+        return Answer("declined", why, make_decline(self._identity(), proposal))
 
     def _remind(self, event: str, about: str, proposal: AuthenticProposal, why: str = "") -> None:
         """Tell the person, but not so often that a flood of proposals becomes a flood of hooks."""

@@ -1,7 +1,7 @@
 """A decision as one self-contained HTML page, for someone who was not there."""
 
-from parley.protocol.wire.group import Group
-from parley.protocol.wire.saved import SavedReceipt
+from parley.protocol.decision.saved import SavedReceipt
+from parley.protocol.group.roster import Group
 from parley.report.facts import receipt_facts, record_facts
 from parley.report.page import render
 

@@ -10,16 +10,16 @@ from parley.protocol.choice.options import Options
 from parley.protocol.choice.rules import Rule
 from parley.protocol.choice.values import same_json
 from parley.protocol.choice.verdicts import mask
+from parley.protocol.decision.finding import Finding
+from parley.protocol.decision.saved import SavedReceipt, examine
+from parley.protocol.decision.trust import Trust
+from parley.protocol.group.roster import Group
 from parley.protocol.local.record import verify_record
 from parley.protocol.local.replay import digest, parse_transcript, replay
-from parley.protocol.wire.findings import Finding
-from parley.protocol.wire.group import Group
-from parley.protocol.wire.messages import DECIDED
-from parley.protocol.wire.proposals import audience
-from parley.protocol.wire.saved import SavedReceipt, examine
-from parley.protocol.wire.times import to_instant
+from parley.protocol.messages.proposals import audience
+from parley.protocol.messages.shapes import DECIDED
+from parley.protocol.times import to_instant
 
-Trust = Literal["replayed", "attested", "unaudited", "unconfirmed", "unsigned"]
 Sight = Literal["all", "own", "none"]
 
 
@@ -39,7 +39,7 @@ class Failure:
 
 @dataclass(frozen=True, kw_only=True)
 class Facts:
-    trust: Trust
+    trust: Trust | Literal["unsigned"]
     title: str
     status: str
     checks: Sequence[Check]
@@ -62,7 +62,7 @@ def receipt_facts(group: Group, saved: SavedReceipt) -> Facts | Failure:
         return Failure(examination.checks)
     asked, proposal = finding.receipt.proposal, finding.proposal
     return Facts(
-        trust=_trust(finding),
+        trust=finding.trust,
         title=finding.title or "A decision",
         status=finding.status,
         checks=examination.checks,
@@ -73,7 +73,7 @@ def receipt_facts(group: Group, saved: SavedReceipt) -> Facts | Failure:
         winner=finding.winner,
         owners=proposal.owners if proposal else (),
         verdicts=finding.verdicts,
-        sealed=asked.roster.ballots == "sealed",
+        sealed=not asked.roster.mode.participants_read,
         missing=finding.missing,
         reason=finding.reason,
         details={
@@ -121,14 +121,6 @@ def record_facts(document: object) -> Facts | Failure:
         verdicts=verdicts,
         details={},
     )
-
-
-def _trust(finding: Finding) -> Trust:
-    if not finding.confirmed:
-        return "unconfirmed"
-    if finding.receipt.verdicts:
-        return "replayed"
-    return "attested" if finding.attested else "unaudited"
 
 
 def _viewers(finding: Finding) -> list[Viewer]:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from parley.protocol.choice.rules import SCALE
 from parley.report.labels import Label, Labels
-from parley.report.standings import Standings
+from parley.report.ranking import Ranking
 
 MAX_ROWS = 1_000
 MAX_CELLS = 30_000
@@ -42,12 +42,12 @@ def heat_map(
     labels: Labels,
     verdicts: Mapping[str, Sequence[int]],
     winner: int | None,
-    standings: Standings | None,
+    ranking: Ranking | None,
 ) -> HeatMap:
     """`standings` is None unless `verdicts` has every owner's."""
     room = min(MAX_ROWS, MAX_CELLS // max(len(verdicts), 1))
-    if standings:
-        best, struck = standings.best(room), standings.nearest_struck(room)
+    if ranking:
+        best, struck = ranking.best(room), ranking.nearest_struck(room)
         first, shown = _mix(best, struck, _FIRST_ROWS), _mix(best, struck, room)
     else:
         order = nlargest(room, range(count), key=lambda option: option == winner)
@@ -55,7 +55,7 @@ def heat_map(
 
     def row(option: int) -> Row:
         given = [column[option] for column in verdicts.values()]
-        cells = _cells(option, given, standings)
+        cells = _cells(option, given, ranking)
         struck = any(verdict < 0 for verdict in given)
         return Row(option + 1, labels.label(option, 8, 48), cells, option == winner, struck)
 
@@ -74,12 +74,12 @@ def _mix(best: list[int], struck: list[int], room: int) -> list[int]:
     return leaders + struck[: room - len(leaders)]
 
 
-def _cells(option: int, given: Sequence[int], standings: Standings | None) -> list[Cell]:
-    if standings and option in standings.values:
-        values = standings.values[option]
-        return [_shaded(standings.share(value), standings.spell(value)) for value in values]
+def _cells(option: int, given: Sequence[int], ranking: Ranking | None) -> list[Cell]:
+    if ranking and option in ranking.values:
+        values = ranking.values[option]
+        return [_shaded(ranking.share(value), ranking.spell(value)) for value in values]
     # These two rules measure an option against those that compete, which this one does not.
-    unmeasured = standings is not None and standings.rule in ("relative", "ranked")
+    unmeasured = ranking is not None and ranking.rule in ("relative", "ranked")
     return [_as_given(verdict, unmeasured) for verdict in given]
 
 

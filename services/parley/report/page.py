@@ -9,12 +9,12 @@ from importlib.resources import files
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from parley.protocol.wire.messages import DECIDED
+from parley.protocol.messages.shapes import DECIDED
 from parley.report.facts import Facts, Failure
 from parley.report.heat_map import heat_map
 from parley.report.labels import Labels, listing
+from parley.report.ranking import Ranking
 from parley.report.reasons import RULE_IN_WORDS, reasons
-from parley.report.standings import Standings
 
 # What HTML cannot hold, and the marks that would reorder the words around a user's text.
 _UNSHOWABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -25,14 +25,14 @@ def render(facts: Facts | Failure) -> str:
         return _environment().get_template("failure.html").render(checks=facts.checks)
     page: dict[str, object] = {"winner": None, "reasons": None, "map": None, "competing": None}
     if facts.options is not None:
-        labels, standings = Labels(facts.options), None
+        labels, ranking = Labels(facts.options), None
         if facts.rule and facts.status in DECIDED and len(facts.verdicts) == len(facts.owners):
-            standings = Standings(facts.rule, facts.verdicts, facts.winner)
-            page["reasons"] = list(reasons(standings, facts.verdicts, labels))
-            page["competing"] = len(standings.values)
+            ranking = Ranking(facts.rule, facts.verdicts, facts.winner)
+            page["reasons"] = list(reasons(ranking, facts.verdicts, labels))
+            page["competing"] = len(ranking.values)
         if facts.winner is not None:
             page["winner"] = labels.label(facts.winner, 40, 400)
-        page["map"] = heat_map(len(facts.options), labels, facts.verdicts, facts.winner, standings)
+        page["map"] = heat_map(len(facts.options), labels, facts.verdicts, facts.winner, ranking)
     return _environment().get_template("decision.html").render(page, facts=facts)
 
 

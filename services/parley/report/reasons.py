@@ -5,7 +5,7 @@ from math import prod
 
 from parley.protocol.choice.rules import Rule
 from parley.report.labels import Labels, listing
-from parley.report.standings import Standings
+from parley.report.ranking import Ranking
 
 RULE_IN_WORDS: dict[Rule, str] = {
     "egalitarian": "picks the option whose least happy owner is happiest, and settles a tie by "
@@ -22,11 +22,11 @@ _MAX_DIGITS = 9
 
 
 def reasons(
-    standings: Standings, verdicts: Mapping[str, Sequence[int]], labels: Labels
+    ranking: Ranking, verdicts: Mapping[str, Sequence[int]], labels: Labels
 ) -> Iterator[str]:
-    total, competing = len(standings.objections), len(standings.values)
+    total, competing = len(ranking.objections), len(ranking.values)
     if not competing:
-        (nearest,) = standings.nearest_struck(1)
+        (nearest,) = ranking.nearest_struck(1)
         objectors = [owner for owner, row in verdicts.items() if row[nearest] < 0]
         yield "Every option crossed at least one owner's red line, and a red line is never traded."
         yield f"The nearest miss was {labels.mention(nearest)}, ruled out by {listing(objectors)}."
@@ -38,46 +38,46 @@ def reasons(
     if competing == 1:
         yield "The winner was the only option that every owner could accept."
         return
-    yield f"The {standings.rule} rule {RULE_IN_WORDS[standings.rule]}."
-    winner, second = standings.best(2)
-    yield _margin(standings, winner, second, f"the runner-up, {labels.mention(second)}")
+    yield f"The {ranking.rule} rule {RULE_IN_WORDS[ranking.rule]}."
+    winner, second = ranking.best(2)
+    yield _margin(ranking, winner, second, f"the runner-up, {labels.mention(second)}")
 
 
-def _margin(standings: Standings, winner: int, second: int, runner_up: str) -> str:
-    ours, theirs = standings.merit(winner), standings.merit(second)
+def _margin(ranking: Ranking, winner: int, second: int, runner_up: str) -> str:
+    ours, theirs = ranking.merit(winner), ranking.merit(second)
     if ours <= theirs:
         tie_break = "the earlier option wins" if winner < second else "rounding settled it"
         return f"The winner tied with {runner_up}, and {tie_break}."
     step, (won, lost) = next(
         (step, pair) for step, pair in enumerate(zip(ours, theirs, strict=True)) if len({*pair}) > 1
     )
-    noun = "rank" if standings.rule == "ranked" else "score"
-    if standings.rule == "nash" and step == 0:
+    noun = "rank" if ranking.rule == "ranked" else "score"
+    if ranking.rule == "nash" and step == 0:
         # The geometric mean orders options as the product does, and stays readable.
-        high, low = _apart(_geometric_mean(standings, winner), _geometric_mean(standings, second))
+        high, low = _apart(_geometric_mean(ranking, winner), _geometric_mean(ranking, second))
         return f"The winner's geometric mean score was {high}. For {runner_up}, it was {low}."
-    if standings.rule == "ranked":
-        figures = standings.spell(won), standings.spell(lost)
+    if ranking.rule == "ranked":
+        figures = ranking.spell(won), ranking.spell(lost)
     else:
-        figures = _apart(standings.share(won), standings.share(lost))
+        figures = _apart(ranking.share(won), ranking.share(lost))
     against = "{}, against {}".format(*figures)
     if step == 0:
-        values = standings.values[winner]
-        who = [owner for owner, value in zip(standings.owners, values, strict=True) if value == won]
+        values = ranking.values[winner]
+        who = [owner for owner, value in zip(ranking.owners, values, strict=True) if value == won]
         return (
             f"The winner's worst {noun} was {figures[0]}, from {listing(who)}. "
             f"For {runner_up}, it was {figures[1]}."
         )
-    if standings.rule in ("egalitarian", "nash"):
-        tied = "product" if standings.rule == "nash" else "worst score"
+    if ranking.rule in ("egalitarian", "nash"):
+        tied = "product" if ranking.rule == "nash" else "worst score"
         return f"The winner tied with {runner_up}, on the {tied}. Its total was higher: {against}."
     tied = f"worst {noun}" if step == 1 else f"{step} worst {noun}s"
     return f"The winner tied with {runner_up}, on the {tied}. Its next was better: {against}."
 
 
-def _geometric_mean(standings: Standings, option: int) -> float:
-    values = standings.values[option]
-    return prod((float(standings.share(value) ** (1 / len(values))) for value in values), start=1.0)
+def _geometric_mean(ranking: Ranking, option: int) -> float:
+    values = ranking.values[option]
+    return prod((float(ranking.share(value) ** (1 / len(values))) for value in values), start=1.0)
 
 
 def _apart(higher: float, lower: float) -> tuple[str, str]:

@@ -15,7 +15,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from weakref import WeakKeyDictionary
 
-from parley.protocol.wire.proposals import AuthenticProposal, VerifiedProposal
+from parley.protocol.messages.proposals import AuthenticProposal, VerifiedProposal
 
 SMALL = 20_000  # in verdicts: a few milliseconds of work
 

@@ -4,10 +4,10 @@ import re
 from dataclasses import dataclass
 
 from parley.protocol.errors import CheckFailed, InputError
+from parley.protocol.group.identity import Identity
+from parley.protocol.group.roster import Group, Member, member_token
 from parley.protocol.log.merkle import Tree
 from parley.protocol.log.notes import NoteKey, from_base64, open_note, sign_note, tidy, to_base64
-from parley.protocol.wire.group import Group, Member, member_token
-from parley.protocol.wire.seat import Seat
 
 PROOF_FORMAT = "c2sp.org/tlog-proof@v1"
 NUMBER = r"(0|[1-9][0-9]{0,18})"
@@ -43,9 +43,9 @@ def note_key(group: Group, member: Member) -> NoteKey:
     return NoteKey(f"{origin(group)}/{member_token(group.id, member.name)}", member.keys.sign)
 
 
-def sign_checkpoint(seat: Seat, tree: Tree) -> str:
-    text = f"{origin(seat.group)}\n{tree.size}\n{to_base64(tree.root())}\n"
-    return sign_note(text, note_key(seat.group, seat.member).name, seat.keys)
+def sign_checkpoint(identity: Identity, tree: Tree) -> str:
+    text = f"{origin(identity.group)}\n{tree.size}\n{to_base64(tree.root())}\n"
+    return sign_note(text, note_key(identity.group, identity.member).name, identity.keys)
 
 
 def verify_checkpoint(group: Group, note: str) -> VerifiedCheckpoint:

@@ -12,10 +12,11 @@ from typing import Self
 from msgspec import Struct
 
 from parley.protocol.errors import CheckFailed
-from parley.protocol.wire.attestations import VerifiedAuditRecord, verify_audit_record
-from parley.protocol.wire.group import Group
-from parley.protocol.wire.messages import ID_PATTERN, AuditRecord, Signed, decode
-from parley.protocol.wire.times import to_millis
+from parley.protocol.group.roster import Group
+from parley.protocol.group.terms import ID_PATTERN
+from parley.protocol.messages.attestations import VerifiedAuditRecord, verify_audit_record
+from parley.protocol.messages.shapes import AuditRecord, Signed, decode
+from parley.protocol.times import to_millis
 
 MAX_BODY_BYTES = 4096  # a real record has about 250
 

@@ -11,12 +11,13 @@ import msgspec
 from msgspec import Meta, Struct
 
 from parley.protocol.errors import CheckFailed, InputError
+from parley.protocol.group.roster import Group
+from parley.protocol.group.terms import Id
 from parley.protocol.log.checkpoints import VerifiedCheckpoint, verify_checkpoint
 from parley.protocol.log.entries import Entry
 from parley.protocol.log.proofs import Inclusion
-from parley.protocol.wire.group import Group
-from parley.protocol.wire.messages import Id, Signed
-from parley.protocol.wire.receipts import authenticate_receipt
+from parley.protocol.messages.receipts import authenticate_receipt
+from parley.protocol.messages.shapes import Signed
 
 Code = Literal[
     "deleted",

@@ -10,9 +10,8 @@ from nacl import bindings as sodium
 from nacl.exceptions import BadSignatureError
 
 from parley.protocol.errors import CheckFailed, InputError
+from parley.protocol.group.keys import Keys, context
 from parley.protocol.limits import require_within
-from parley.protocol.wire.keys import Keys
-from parley.protocol.wire.signing import context
 
 MAX_SIGNATURES = 100
 

@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from parley.protocol.checks import Check
 from parley.protocol.errors import CheckFailed, InputError
+from parley.protocol.group.roster import Group
 from parley.protocol.log.checkpoints import (
     HASH,
     NUMBER,
@@ -16,9 +17,8 @@ from parley.protocol.log.checkpoints import (
 from parley.protocol.log.entries import Entry
 from parley.protocol.log.merkle import proves_inclusion
 from parley.protocol.log.notes import from_base64, tidy, to_base64
-from parley.protocol.wire.group import Group
-from parley.protocol.wire.receipts import AuthenticReceipt
-from parley.protocol.wire.times import to_millis
+from parley.protocol.messages.receipts import AuthenticReceipt
+from parley.protocol.times import to_millis
 
 _HEAD = re.compile(
     rf"{re.escape(PROOF_FORMAT)}\nextra (\S+)\nindex {NUMBER}\n((?:{HASH}\n){{0,64}})\n"

@@ -15,12 +15,12 @@ from typing import Literal, NamedTuple, Self
 
 import msgspec
 
-from parley.bus.names import Kind
 from parley.client.events.feed import Place
 from parley.files.disk import StrPath
 from parley.protocol.errors import InputError, ParleyError
-from parley.protocol.wire.seat import Seat
-from parley.protocol.wire.times import to_instant
+from parley.protocol.group.identity import Identity
+from parley.protocol.messages.shapes import Kind
+from parley.protocol.times import to_instant
 from parley.runtime.database import Format, open_database, open_existing, transaction
 
 # `failed` is by this member's own checks, which another group file can change. `refuted` is final.
@@ -62,11 +62,13 @@ class Cursor:
 
     @classmethod
     @asynccontextmanager
-    async def open(cls, data: StrPath | None, seat: Seat, since: int | None) -> AsyncIterator[Self]:
+    async def open(
+        cls, data: StrPath | None, identity: Identity, since: int | None
+    ) -> AsyncIterator[Self]:
         """With no folder, one that lasts as long as the watcher: memory stays flat all the same."""
         with ExitStack() as stack:
             folder = data or stack.enter_context(TemporaryDirectory(prefix="parley-watch-"))
-            database = open_database(Path(folder), _FORMAT, seat.group.id, seat.name)
+            database = open_database(Path(folder), _FORMAT, identity.group.id, identity.name)
             stack.enter_context(closing(database))
             await _take_lock(stack, Path(folder, _FORMAT.file_name))
             cursor = cls(database)
@@ -76,7 +78,7 @@ class Cursor:
 
     @classmethod
     @contextmanager
-    def beside(cls, data: StrPath) -> Iterator[Self]:
+    def open_unlocked(cls, data: StrPath) -> Iterator[Self]:
         """To list or retry what was set aside, whether or not the watcher runs."""
         with closing(open_existing(Path(data), _FORMAT)) as database:
             yield cls(database)

@@ -3,9 +3,9 @@
 from typing import TypedDict
 
 from parley.client.standing import Standing
+from parley.protocol.decision.trust import Refuted
 from parley.protocol.errors import CheckFailed
-from parley.protocol.wire.attestations import Refuted
-from parley.protocol.wire.times import to_instant
+from parley.protocol.times import to_instant
 
 CONFIRMED = "parley.decision.confirmed"
 REFUTED = "parley.decision.refuted"

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from parley.bus.bus import Bounds, Bus
 from parley.bus.errors import Unreachable
-from parley.bus.names import Kind
 from parley.bus.stored import Stored
+from parley.protocol.messages.shapes import Kind
 from parley.runtime.logs import log
 
 STREAMS: tuple[Kind, ...] = ("audit", "confirm")

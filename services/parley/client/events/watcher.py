@@ -13,6 +13,7 @@ from contextlib import ExitStack, aclosing
 import msgspec
 
 from parley.bus.bus import Bus
+from parley.bus.driver import Driver
 from parley.bus.errors import Unreachable
 from parley.bus.names import is_id
 from parley.bus.stored import Stored
@@ -20,16 +21,18 @@ from parley.client.events.cursor import Cursor, Known, Told
 from parley.client.events.event import Event, confirmed_event, refuted_event
 from parley.client.events.feed import STREAMS, WINDOW, read_batch
 from parley.client.standing import Standing
-from parley.client.trail import Trail, UnknownDecision
 from parley.files.membership import Membership
+from parley.protocol.decision.trust import Refuted
 from parley.protocol.errors import CheckFailed
-from parley.protocol.wire.attestations import Refuted
-from parley.protocol.wire.messages import Confirmation, decode
+from parley.protocol.faults import NewerVersion, UnknownDecision
+from parley.protocol.messages.shapes import Confirmation, decode
+from parley.runtime.logs import log
 from parley.runtime.tasks import is_set_within
 
 _POLL = 1.0  # announcements are sent at most once
 _AT_ONCE = 8  # the largest proposals must fit in what the broker buffers for one reader
 _LOOKS = 10  # at doubling pauses from a second, so for a quarter of an hour
+_UNTIL_UPGRADED = 60_000
 
 _Result = tuple[Known, Event | None]
 
@@ -60,7 +63,7 @@ class Watcher:
     async def _catch_up(self) -> AsyncGenerator[Event]:
         cursor = self._cursor
         while True:
-            group = self._membership.seat().group
+            group = self._membership.identity().group
             cursor.judge_by(hashlib.sha256(msgspec.json.encode(group)).digest())
             due = cursor.due(self._membership.now(), WINDOW)
             batch = await read_batch(self._bus, cursor.places(), cursor.since)
@@ -97,12 +100,15 @@ class Watcher:
     async def _look_at(self, known: Known, messages: list[Stored]) -> _Result:
         id, group_id = known.id, self._bus.names.group_id
         time = max([known.time, *(stored.time for stored in messages)])
-        trail = Trail(self._bus, self._membership, id)
+        driver = Driver(self._bus, self._membership, "follow", id)
         for stored in messages:
-            trail.offer(stored)
+            driver.offer(stored)
         try:
-            await trail.refresh()
-            standing = await trail.standing()
+            await driver.run()
+            standing = Standing.reached_by(driver.decision)
+        except NewerVersion as error:
+            log().error("will_retry", kind="event", id=id, cause=str(error))
+            return known._replace(time=time, due=self._membership.now() + _UNTIL_UPGRADED), None
         except UnknownDecision:
             standing = Standing(id)
         except CheckFailed as fault:
@@ -136,6 +142,6 @@ def _all_agree(messages: list[Stored], outcome: str) -> bool:
 def _confirms(stored: Stored) -> str | None:
     try:
         body = decode(stored.data, Confirmation, "the confirmation", None, json=True)
-    except CheckFailed:
+    except (CheckFailed, NewerVersion):
         return None
     return f"{body.status} {body.transcript_sha256}" if body.result == "confirmed" else None

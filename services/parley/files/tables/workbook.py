@@ -15,7 +15,7 @@ from parley.files.tables.columns import FORMULA_ERROR, read_options
 from parley.files.tables.layout import find_table
 from parley.files.tables.package import Package
 from parley.files.tables.rows import Cell, Row, as_text, require_rows, tidy
-from parley.files.tables.survey import Survey, shared_text_sizes
+from parley.files.tables.scan import WorksheetScan, shared_text_sizes
 from parley.files.text import blaming, iso_text, quote
 from parley.protocol.choice.options import Option
 from parley.protocol.choice.values import fold
@@ -69,7 +69,7 @@ def _choose(package: Package, wanted: str | None) -> tuple[str, str]:
 
 
 def _read_rows(package: Package, name: str, part: str) -> list[Row]:
-    survey = Survey(
+    survey = WorksheetScan(
         package.part(part), shared_text_sizes(package.shared_texts()), package.padding()
     )
     if survey.first_uncalculated:

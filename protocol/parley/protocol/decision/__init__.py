@@ -1,0 +1,1 @@
+"""One decision from its proposal to a confirmed outcome. Start with `procedure`."""

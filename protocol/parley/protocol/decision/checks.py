@@ -1,0 +1,123 @@
+"""The checks of a receipt that need nothing but signatures, and so also work offline."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from parley.protocol.choice.verdicts import RED_LINE
+from parley.protocol.decision.tally import decide
+from parley.protocol.errors import CheckFailed
+from parley.protocol.faults import Mismatch, RedLineCrossed, UnknownKey
+from parley.protocol.group.roster import Group
+from parley.protocol.messages.ballots import VerifiedBallot, open_verdicts, verify_ballot
+from parley.protocol.messages.proposals import InvalidProposal, VerifiedProposal
+from parley.protocol.messages.receipts import AuthenticReceipt, Openings
+from parley.protocol.messages.shapes import DECIDED, BallotParcel, Receipt
+
+
+@dataclass(frozen=True, slots=True)
+class VerifiedReceipt(AuthenticReceipt):
+    proposal: VerifiedProposal | InvalidProposal
+    ballots: Mapping[str, VerifiedBallot]
+    openings: Openings
+    verdicts: Mapping[str, Sequence[int]]  # empty, unless this member replayed the rule
+
+
+def verify_receipt(
+    group: Group,
+    proposal: VerifiedProposal | InvalidProposal,
+    receipt: AuthenticReceipt,
+    openings: Openings | None,
+) -> VerifiedReceipt:
+    """Check a receipt. With `openings`, replay the rule too."""
+    outcome = receipt.body.outcome
+
+    # 1. It closes this very proposal, so no option or owner was changed on the way.
+    if receipt.body.proposal != proposal.digest:
+        raise receipt.fault(
+            "wrong_proposal", "the receipt closes other options or owners", Mismatch
+        )
+
+    # 2. Each ballot is its owner's, for this proposal, and there once.
+    ballots: dict[str, VerifiedBallot] = {}
+    for signed in receipt.body.ballots:
+        try:
+            ballot = verify_ballot(group, proposal, signed, proposal.time)
+        except UnknownKey as error:
+            why = f"{error.detail}: it is forged, or this group file is behind"
+            raise UnknownKey("unknown_ballot_key", why) from None
+        except CheckFailed as error:
+            raise receipt.fault("bad_ballot", error.detail) from None
+        if ballots.setdefault(ballot.owner, ballot) is not ballot:
+            raise receipt.fault("bad_ballot", f"{ballot.owner} has two ballots in the receipt")
+
+    # 3. The status follows from which ballots there are.
+    _check_status(proposal, receipt, ballots)
+
+    # 4. The verdicts are those signed, and the rule picks the same winner from them.
+    verdicts: dict[str, Sequence[int]] = {}
+    if openings is not None and outcome.status in DECIDED:
+        assert isinstance(proposal, VerifiedProposal)
+        try:
+            for owner, ballot in ballots.items():
+                verdicts[owner] = open_verdicts(proposal, ballot, openings.get(owner))
+        except CheckFailed as error:
+            raise receipt.fault(error.code, error.detail, Mismatch) from None
+        if decide(proposal, verdicts) != outcome:
+            raise receipt.fault("wrong_winner", "the rule gives another outcome")
+    checked = {owner: openings[owner] for owner in verdicts} if openings else {}
+    known = (receipt.coordinator, receipt.signed, receipt.body, receipt.transcript_sha256)
+    return VerifiedReceipt(*known, proposal, ballots, checked, verdicts)
+
+
+def check_own_ballot(receipt: AuthenticReceipt, own: BallotParcel | None) -> None:
+    """An owner's check, which trusts nobody: its ballot was counted and accepts the winner."""
+    outcome = receipt.body.outcome
+    if outcome.status not in DECIDED:
+        return
+    if own is None or own.opening is None or own.ballot not in receipt.body.ballots:
+        raise receipt.fault(
+            "omitted_ballot", "the receipt does not hold this owner's ballot", Mismatch
+        )
+    if outcome.winner is not None:
+        verdict = own.opening.verdicts[4 * outcome.winner : 4 * outcome.winner + 4]
+        if not verdict or int.from_bytes(verdict, "little", signed=True) == RED_LINE:
+            raise receipt.fault(
+                "red_line_crossed", "the winner crosses this owner's red line", RedLineCrossed
+            )
+
+
+def _check_status(
+    proposal: VerifiedProposal | InvalidProposal,
+    receipt: AuthenticReceipt,
+    ballots: Mapping[str, VerifiedBallot],
+) -> None:
+    outcome = receipt.body.outcome
+    status, missing = outcome.status, set(outcome.missing)
+    fits = True
+    if isinstance(proposal, InvalidProposal):
+        if status not in ("rejected", "declined"):
+            # It names nobody, since the coordinator's group file may differ from this one.
+            raise CheckFailed("invalid_proposal", f"the proposal is invalid: {proposal.reason}")
+    else:
+        declined = {owner for owner, ballot in ballots.items() if ballot.commitment is None}
+        unheard = set(proposal.owners) - ballots.keys()
+        if status in DECIDED and (without := sorted(declined | unheard)):
+            raise receipt.fault("missing_ballot", f"decided without {', '.join(without)}")
+        fits = {
+            "agreed": (outcome.winner or 0) < len(proposal.options),
+            "timeout": missing == unheard and not declined,
+            "declined": declined <= missing <= declined | unheard,
+        }.get(status, True)
+    if not (fits and _is_well_formed(receipt.body)):
+        raise receipt.fault("wrong_status", f"the ballots do not bear out the status {status}")
+
+
+def _is_well_formed(body: Receipt) -> bool:
+    """Whether it holds what its status calls for, and nothing else that could be shown."""
+    outcome, status = body.outcome, body.outcome.status
+    return (
+        (outcome.winner is not None) == (status == "agreed")
+        and bool(outcome.missing) == (status in ("timeout", "declined"))
+        and list(outcome.missing) == sorted(set(outcome.missing))
+        and (not body.ballots if status == "rejected" else outcome.reason is None)
+    )

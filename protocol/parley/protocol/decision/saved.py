@@ -1,0 +1,135 @@
+"""A receipt as a file, and its offline check.
+
+The readable fields at the top are copies for people and scripts. The check compares each with
+what was signed.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+import msgspec
+from msgspec import Struct
+
+from parley.protocol.checks import Check
+from parley.protocol.choice.sheets import Sheet
+from parley.protocol.choice.values import same_json
+from parley.protocol.decision.finding import Finding
+from parley.protocol.decision.procedure import Decision
+from parley.protocol.decision.slots import Slot
+from parley.protocol.errors import CheckFailed, InputError
+from parley.protocol.faults import Mismatch
+from parley.protocol.group.roster import Group
+from parley.protocol.local.record import check_hash, check_red_lines
+from parley.protocol.messages.attestations import verify_confirmation
+from parley.protocol.messages.proposals import verify_proposal
+from parley.protocol.messages.receipts import AuthenticReceipt, authenticate_receipt
+from parley.protocol.messages.shapes import Opening, Signed
+
+FORMAT_FAMILY = "parley-receipt/"
+_READABLE_FIELDS = ("status", "title", "decision", "missing", "transcript_sha256")
+
+
+class SavedReceipt(Struct, frozen=True, forbid_unknown_fields=True):
+    format: Literal["parley-receipt/1"]
+    id: str
+    status: str
+    title: str | None
+    decision: object
+    missing: list[str]
+    transcript_sha256: str
+    proposal: Signed
+    receipt: Signed
+    confirmations: list[Signed]
+    verdicts: dict[str, Opening]  # every owner's, if a reader saved it
+    own_verdicts: dict[str, Opening]
+
+
+@dataclass(frozen=True, slots=True)
+class Examination:
+    checks: list[Check]
+    finding: Finding | None  # None when a check failed
+
+
+def save(finding: Finding) -> SavedReceipt:
+    return SavedReceipt(
+        format="parley-receipt/1",
+        id=finding.id,
+        proposal=finding.receipt.proposal.signed,
+        receipt=finding.receipt.signed,
+        confirmations=[confirmation.signed for confirmation in finding.confirmations],
+        verdicts=dict(finding.receipt.openings),
+        own_verdicts=dict(finding.own),
+        **{name: getattr(finding, name) for name in _READABLE_FIELDS},
+    )
+
+
+def save_disputed(
+    proposal: Signed, receipt: AuthenticReceipt, own: Mapping[str, Opening]
+) -> SavedReceipt:
+    """Evidence, on which `examine` fails. It names no outcome that a script could act on."""
+    return SavedReceipt(
+        format="parley-receipt/1",
+        id=receipt.body.id,
+        status="disputed",
+        title=None,
+        decision=None,
+        missing=[],
+        transcript_sha256=receipt.transcript_sha256,
+        proposal=proposal,
+        receipt=receipt.signed,
+        confirmations=[],
+        verdicts={},
+        own_verdicts=dict(own),
+    )
+
+
+def is_signed_receipt(document: object) -> bool:
+    return isinstance(document, dict) and str(document.get("format")).startswith(FORMAT_FAMILY)
+
+
+def parse_saved(document: object) -> SavedReceipt:
+    try:
+        return msgspec.convert(document, SavedReceipt)
+    except (msgspec.ValidationError, UnicodeEncodeError) as error:
+        raise InputError(f"not a Parley receipt: {error}") from None
+
+
+def examine(
+    group: Group, saved: SavedReceipt, sha256: str | None = None, sheet: Sheet | None = None
+) -> Examination:
+    """With `sha256` and `sheet`, also check a hash that was kept, and that sheet's red lines."""
+    try:
+        finding = _verify(group, saved)
+    except CheckFailed as error:
+        if isinstance(error, Mismatch):
+            error.culprit = None
+        return Examination([Check.failed(error)], None)
+    checks = finding.checks
+    if sha256 is not None:
+        checks.append(check_hash(sha256, finding.transcript_sha256))
+    if sheet is not None:
+        checks.append(check_red_lines(sheet, finding.decision))
+    return Examination(checks, None if any(c.state == "failed" for c in checks) else finding)
+
+
+def _verify(group: Group, saved: SavedReceipt) -> Finding:
+    proposal = verify_proposal(group, saved.id, saved.proposal)
+    decision = Decision(saved.id, group, task="verify", proposal=proposal)
+    decision.receipt = authenticate_receipt(group, saved.id, saved.receipt)
+    decision.openings, decision.own_verdicts = saved.verdicts or None, saved.own_verdicts
+    decision.confirmations = {
+        Slot("confirm", str(index)): verify_confirmation(group, saved.id, signed, proposal.time)
+        for index, signed in enumerate(saved.confirmations)
+    }
+    decision.next()
+    finding = decision.finding
+    assert finding is not None
+    if saved.verdicts.keys() != finding.receipt.openings.keys():
+        raise CheckFailed("altered_file", "the file holds verdicts that the receipt does not count")
+    if saved.status == "disputed":
+        raise CheckFailed("altered_file", "the file disputes a receipt, but shows no fault in it")
+    for name in _READABLE_FIELDS:
+        if not same_json(getattr(saved, name), getattr(finding, name)):
+            raise CheckFailed("altered_file", f"the file's {name} is not what was signed")
+    return finding

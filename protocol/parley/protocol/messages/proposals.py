@@ -1,0 +1,245 @@
+"""Step 1: a proposer puts options to the owners that the group file names."""
+
+import hashlib
+from dataclasses import dataclass
+
+import msgspec
+from msgspec import Raw, Struct
+
+from parley.protocol.choice.options import Options
+from parley.protocol.choice.values import fold
+from parley.protocol.errors import CheckFailed, InputError
+from parley.protocol.group.identity import Identity
+from parley.protocol.group.keys import Keys, Random, context
+from parley.protocol.group.roster import Group, Roster
+from parley.protocol.group.terms import Id
+from parley.protocol.group.topics import admit_topic, topic_key
+from parley.protocol.limits import (
+    MAX_DEADLINE_SECONDS,
+    MAX_NAME_LENGTH,
+    MAX_PROPOSAL_BYTES,
+    MAX_TITLE_LENGTH,
+    require_decidable,
+    require_within,
+)
+from parley.protocol.messages.sealing import is_sealed_to, seal, unseal
+from parley.protocol.messages.shapes import Bytes32, Proposal, Sealed, Signed, decode, encode
+from parley.protocol.messages.signing import sign, verify_signature
+
+_MAX_CLOCK_LEAD = 5 * 60_000
+
+
+@dataclass(frozen=True, slots=True)
+class AuthenticProposal:
+    """Signed by a proposer of this group, for this id."""
+
+    id: str
+    proposer: str
+    signed: Signed
+    digest: bytes
+    time: int  # the broker's timestamp, or where there is none the proposer's
+    roster: Roster
+
+
+@dataclass(frozen=True, slots=True)
+class VerifiedProposal(AuthenticProposal):
+    body: Proposal
+    options: Options
+    owners: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class InvalidProposal(AuthenticProposal):
+    reason: str
+
+
+@dataclass(frozen=True, slots=True)
+class InadmissibleProposal(InvalidProposal):
+    """Against the rules for topics. Its owners have read it, so they are shown its rejection."""
+
+    owners: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Question:
+    """What a proposer asks."""
+
+    title: str
+    options: Options
+    topic: str | None = None
+    after: str | None = None
+
+    def __post_init__(self) -> None:
+        _require_text(self.title, MAX_TITLE_LENGTH, "title")
+        if self.topic is not None:
+            _require_text(self.topic, MAX_NAME_LENGTH, "topic")
+            if not fold(self.topic):
+                raise InputError("the topic is blank")
+
+    def is_asked_by(self, proposal: VerifiedProposal) -> bool:
+        body = proposal.body
+        # Compared as bytes, since Python holds that true equals 1.
+        return _canonical(self.title, self.topic, self.after, self.options) == _canonical(
+            body.title, body.topic, body.after, proposal.options
+        )
+
+
+class _Address(Struct):
+    group: Id
+    id: Id
+    label: Bytes32
+    created: int = 0
+
+
+def retry_label(keys: Keys, retry_key: str) -> bytes:
+    """Keyed, so that no other proposer can predict the id and take its slot first."""
+    _require_text(retry_key, MAX_TITLE_LENGTH, "id")
+    if not retry_key:
+        raise InputError("the id is empty")
+    return keys.derive(f"label/{retry_key}")
+
+
+def decision_id(group: str, proposer_key: bytes, label: bytes) -> str:
+    return hashlib.sha256(context("id") + group.encode() + proposer_key + label).hexdigest()[:32]
+
+
+def make_proposal(
+    identity: Identity, question: Question, label: bytes, now: int, timeout: float, random: Random
+) -> VerifiedProposal:
+    identity.require("proposer")
+    if not 0 < timeout <= MAX_DEADLINE_SECONDS:
+        raise InputError("the timeout must be above zero and within the limit of 30 days")
+    topic = admit_topic(identity.roster, question.topic, identity.name)
+    terms = identity.roster.terms(topic, identity.name)
+    require_decidable(len(question.options), len(terms.owners))
+    body = Proposal(
+        group=identity.group.id,
+        id=decision_id(identity.group.id, identity.keys.public.sign, label),
+        label=label,
+        nonce=random(32),
+        topic=topic,
+        title=question.title,
+        after=question.after,
+        terms=terms,
+        created=now,
+        deadline=now + round(timeout * 1000),
+        choices=Raw(encode(question.options.to_document())),
+    )
+    data = encode(body)
+    _require_size(data)
+    signed = sign(identity.keys, "proposal", data)
+    known = (body.id, identity.name, signed, _digest(signed), now, identity.roster)
+    return VerifiedProposal(*known, body, question.options, _owner_names(body))
+
+
+def audience(proposal: AuthenticProposal) -> list[str]:
+    """Who may read a proposal and its outcome."""
+    owners = (
+        proposal.owners if isinstance(proposal, VerifiedProposal | InadmissibleProposal) else ()
+    )
+    return [proposal.proposer, *owners, *proposal.roster.coordinators, *proposal.roster.auditors]
+
+
+def seal_proposal(identity: Identity, proposal: VerifiedProposal, random: Random) -> bytes:
+    return encode(seal(identity, encode(proposal.signed), audience(proposal), random))
+
+
+def open_proposal(
+    identity: Identity, id: str, data: bytes, stored_at: int
+) -> VerifiedProposal | InvalidProposal:
+    sealed = decode(data, Sealed, "the proposal", None)
+    signed = decode(unseal(identity, sealed, "the proposal"), Signed, "the proposal", None)
+    proposal = verify_proposal(identity.group, id, signed, stored_at)
+    if isinstance(proposal, VerifiedProposal):
+        # Reject a proposal that is not encrypted to every participant: an owner who cannot read
+        # it would be reported missing.
+        for name in audience(proposal):
+            if not is_sealed_to(sealed, proposal.roster.members[name].keys.encrypt):
+                known = (id, proposal.proposer, signed, proposal.digest, stored_at, proposal.roster)
+                return InvalidProposal(*known, f"it is not encrypted to {name}")
+    return proposal
+
+
+def verify_proposal(
+    group: Group, id: str, signed: Signed, stored_at: int | None = None
+) -> VerifiedProposal | InvalidProposal:
+    """Raise for a proposal that is not authentic: it deserves no receipt, not even a rejection."""
+    address = decode(signed.body, _Address, "the proposal", None)
+    time = address.created if stored_at is None else stored_at
+    proposer = verify_signature(group, "proposal", signed, time)
+    if (address.group, address.id) != (group.id, id):
+        raise CheckFailed("wrong_decision", "the proposal is for another decision or group")
+    if id != decision_id(group.id, signed.key, address.label):
+        raise CheckFailed("wrong_decision", "the id is not derived from this key", proposer)
+    known = (id, proposer, signed, _digest(signed), time, group.at(time))
+    try:
+        _require_size(signed.body)
+        body = decode(signed.body, Proposal, "it", None)
+        _require_terms(group, body, proposer, time)
+        options = Options.parse(decode(body.choices, dict[str, object], "its options", None))
+        require_decidable(len(options), len(body.terms.owners))
+    except (CheckFailed, InputError) as error:
+        return InvalidProposal(*known, str(error)[:MAX_TITLE_LENGTH])
+    return VerifiedProposal(*known, body, options, _owner_names(body))
+
+
+def admit(proposal: VerifiedProposal | InvalidProposal) -> VerifiedProposal | InvalidProposal:
+    """For whoever is about to answer or count a proposal: hold it to the rules for topics."""
+    if isinstance(proposal, InvalidProposal):
+        return proposal
+    roster, body, proposer = proposal.roster, proposal.body, proposal.proposer
+    try:
+        topic = admit_topic(roster, body.topic, proposer)
+        if body.terms != roster.terms(topic, proposer):
+            raise InputError(f"it lacks the owners or the rule of the topic {topic!r}")
+    except InputError as error:
+        known = (proposal.id, proposer, proposal.signed, proposal.digest, proposal.time, roster)
+        return InadmissibleProposal(*known, str(error)[:MAX_TITLE_LENGTH], proposal.owners)
+    return proposal
+
+
+def _require_terms(group: Group, body: Proposal, proposer: str, time: int) -> None:
+    if time > body.deadline:
+        raise InputError("it had expired when it was stored")
+    if body.created > time + _MAX_CLOCK_LEAD:
+        raise InputError("it is dated in the future; the proposer's clock is wrong")
+    if not 0 <= body.deadline - body.created <= MAX_DEADLINE_SECONDS * 1000:
+        raise InputError("its deadline is past the limit of 30 days")
+    # Both moments, because an offline verifier knows only the second.
+    for roster in (group.at(time), group.at(body.created)):
+        member = roster.members.get(proposer)
+        if member is None or "proposer" not in member.roles:
+            raise InputError(f"{proposer} was no proposer at the time")
+        terms = roster.terms(body.topic, proposer)
+        for field in terms.__struct_fields__:
+            if getattr(body.terms, field) != getattr(terms, field):
+                raise InputError(f"it differs from the group file in its {field}")
+
+
+def _require_size(body: bytes) -> None:
+    require_within(len(body), MAX_PROPOSAL_BYTES, "bytes in a proposal")
+
+
+def _require_text(text: object, limit: int, what: str) -> None:
+    if not isinstance(text, str):
+        raise InputError(f"the {what} must be text")
+    require_within(len(text), limit, f"characters in the {what}")
+    try:
+        text.encode()
+    except UnicodeEncodeError:
+        raise InputError(f"the {what} is not valid Unicode text") from None
+
+
+def _canonical(title: str, topic: str | None, after: str | None, options: Options) -> bytes:
+    document = options.to_document()
+    axes = list(grid) if isinstance(grid := document.get("grid"), dict) else None
+    question = (title, topic_key(topic), after, axes, document)
+    return msgspec.msgpack.encode(question, order="deterministic")
+
+
+def _digest(signed: Signed) -> bytes:
+    return hashlib.sha256(context("digest") + signed.key + signed.signature + signed.body).digest()
+
+
+def _owner_names(body: Proposal) -> tuple[str, ...]:
+    return tuple(owner.name for owner in body.terms.owners)

@@ -1,0 +1,143 @@
+"""The shape of every message. Having one of these proves nothing about who wrote it."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Annotated, Any, Literal, TypeVar, cast
+
+import msgspec
+from msgspec import Meta, Raw, Struct
+
+from parley.protocol.errors import CheckFailed
+from parley.protocol.faults import NewerVersion
+from parley.protocol.group.keys import Key
+from parley.protocol.group.terms import Id, Name, Terms
+from parley.protocol.limits import MAX_OWNERS, MAX_TITLE_LENGTH
+from parley.protocol.times import Instant, Millis
+
+VERSION = 1
+
+HexDigest = Annotated[str, Meta(pattern=r"^[0-9a-f]{64}\Z")]
+Bytes32 = Annotated[bytes, Meta(min_length=32, max_length=32)]
+Sentence = Annotated[str, Meta(max_length=MAX_TITLE_LENGTH)]
+
+Kind = Literal["proposal", "ballot", "receipt", "audit", "confirm"]
+Status = Literal["agreed", "deadlock", "timeout", "declined", "rejected"]
+DECIDED: tuple[Status, ...] = ("agreed", "deadlock")
+
+
+class Message(Struct, frozen=True, forbid_unknown_fields=True):
+    pass
+
+
+class Signed(Message, frozen=True):
+    key: Key
+    body: bytes
+    signature: Annotated[bytes, Meta(min_length=64, max_length=64)]
+
+
+class Sealed(Message, frozen=True):
+    version: Literal[1]
+    sender: Key
+    nonce: Annotated[bytes, Meta(min_length=24, max_length=24)]
+    keys: dict[bytes, bytes]  # the start of a recipient's public key -> the body's key, wrapped
+    body: bytes
+
+
+class Proposal(Message, frozen=True):
+    group: Id
+    id: Id
+    label: Bytes32
+    nonce: Bytes32
+    topic: Name | None
+    title: Sentence
+    after: Id | None
+    terms: Terms
+    created: Millis
+    deadline: Millis
+    choices: Raw  # a map with `options` or `grid`
+
+
+class Ballot(Message, frozen=True):
+    proposal: Bytes32
+    owner: Name
+    commitment: Bytes32 | None  # None declines
+
+
+class Opening(Message, frozen=True):
+    """What a ballot's commitment hides."""
+
+    salt: Bytes32
+    verdicts: bytes
+
+
+class BallotParcel(Message, frozen=True):
+    ballot: Signed
+    opening: Opening | None
+
+
+class Outcome(Message, frozen=True):
+    status: Status
+    winner: Annotated[int, Meta(ge=0)] | None = None
+    missing: Annotated[tuple[Name, ...], Meta(max_length=MAX_OWNERS)] = ()
+    reason: Sentence | None = None  # why a proposal was rejected
+
+
+class Receipt(Message, frozen=True):
+    group: Id
+    id: Id
+    proposal: Bytes32
+    ballots: Annotated[tuple[Signed, ...], Meta(max_length=MAX_OWNERS)]
+    outcome: Outcome
+    closed: Millis
+
+
+class ReceiptParcel(Message, frozen=True):
+    receipt: Sealed  # for everyone who took part
+    openings: Sealed | None  # for the readers
+
+
+class AuditRecord(Message, frozen=True):
+    version: Literal[1]
+    group: Id
+    id: Id
+    status: Status
+    time: Instant
+    transcript_sha256: HexDigest
+
+
+class Confirmation(Message, frozen=True):
+    version: Literal[1]
+    group: Id
+    id: Id
+    status: Status
+    transcript_sha256: HexDigest
+    result: Literal["confirmed", "refuted"]
+    code: Annotated[str, Meta(pattern=r"^[a-z_]{1,40}\Z")] | None
+
+
+class _Versioned(Struct):
+    """Where a message of any version states it. A receipt's parcel may do so in its first part."""
+
+    version: int = VERSION
+    receipt: "_Versioned | None" = None
+
+
+Shape = TypeVar("Shape")
+
+_UNDECODABLE = (ValueError, TypeError, RecursionError, OverflowError)
+
+encode = msgspec.msgpack.Encoder().encode
+
+
+def decode(
+    data: bytes | Raw, shape: type[Shape], what: str, culprit: str | None, *, json: bool = False
+) -> Shape:
+    read: Callable[..., Any] = msgspec.json.decode if json else msgspec.msgpack.decode
+    try:
+        return cast(Shape, read(data, type=shape))
+    except _UNDECODABLE as error:
+        with suppress(*_UNDECODABLE):
+            found = read(data, type=_Versioned)
+            if (version := max(found.version, (found.receipt or found).version)) > VERSION:
+                raise NewerVersion(what, version) from None
+        raise CheckFailed("malformed", f"{what} is malformed: {error!s:.200}", culprit) from None
