@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from parley.protocol.choice.rules import SCALE
 from parley.protocol.decision.checks import verify_receipt
 from parley.protocol.errors import CheckFailed, InputError
+from parley.protocol.faults import NewerVersion
 from parley.protocol.group.roster import parse_group
 from parley.protocol.messages.proposals import verify_proposal
 from parley.protocol.messages.receipts import authenticate_receipt
@@ -47,9 +48,10 @@ def test_a_damaged_message_fails_a_check_or_changes_nothing():
             messages[position] = sent._replace(message=damaged)
             try:
                 found = judge(identity(name), scene.id, messages)
-            except CheckFailed:
+            except (CheckFailed, NewerVersion):
                 failures += 1
             else:
+                failures += not found.confirmations  # one that does not verify is left out
                 assert (found.receipt.body, found.own) == (honest.receipt.body, honest.own)
         assert failures > 20
 
