@@ -8,10 +8,10 @@ import pytest
 from msgspec.structs import replace
 
 from parley import clock
-from parley.coordinator import worker
 from parley.files.membership import load_group, save_group
 from parley.owner import voter
 from parley.protocol.choice.options import Options
+from parley.protocol.decision import closing
 from parley.protocol.errors import InputError
 from parley.protocol.group.roster import Topic
 from parley.protocol.messages import proposals
@@ -113,7 +113,7 @@ async def test_the_coordinator_rejects_such_a_proposal_and_the_auditor_confirms_
 
 
 async def test_owners_decline_such_a_proposal_whatever_the_coordinator_does(net, monkeypatch):
-    monkeypatch.setattr(worker, "admit", lambda proposal: proposal)
+    monkeypatch.setattr(closing, "admit", lambda proposal: proposal)
     await net.start()
     for name, topic in AGAINST_THE_RULES:
         client, id = await propose_unchecked(net, name, topic)
@@ -122,7 +122,7 @@ async def test_owners_decline_such_a_proposal_whatever_the_coordinator_does(net,
 
 async def test_a_decision_that_closed_without_these_rules_is_confirmed_as_before(net):
     await net.start("coordinator", *net.owners)
-    with patch.object(worker, "admit", lambda p: p), patch.object(voter, "admit", lambda p: p):
+    with patch.object(closing, "admit", lambda p: p), patch.object(voter, "admit", lambda p: p):
         asked = [await propose_unchecked(net, name, topic) for name, topic in AGAINST_THE_RULES]
         for client, id in asked:
             await eventually(lambda client=client, id=id: client.bus.read("audit", id))

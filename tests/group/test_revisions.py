@@ -130,7 +130,7 @@ def test_an_old_receipt_verifies_after_everything_has_changed():
     for name in group.at(later).members:
         group = change(group, later, edits.change_member, name, keys=card(name).keys)
     finding = examine(group, saved).finding
-    assert finding.attested and finding.decision == {"a": 2}
+    assert finding.weight.attested and finding.decision == {"a": 2}
 
 
 _NAMES = st.sampled_from([*OWNERS, "Dev"])

@@ -14,6 +14,7 @@ from parley.protocol.messages.shapes import Status
 from parley.runtime import counters
 
 ROOT = Path(__file__).parents[2]
+TYPED = {"CheckFailed", "UnknownKey", "LostKey", "Mismatch"}
 SOURCES = [*ROOT.glob("protocol/**/*.py"), *ROOT.glob("services/**/*.py")]
 
 
@@ -31,7 +32,7 @@ def test_every_label_in_the_source_is_listed():
     codes = {*get_args(Code), *REFUTATIONS}
     for tree in (ast.parse(path.read_bytes()) for path in SOURCES):
         for name, arguments in calls(tree):
-            if name == "CheckFailed" or name.endswith(".fault"):
+            if name in TYPED or name.endswith(".fault"):
                 codes |= words(arguments[0])
             elif name == "Refuted":
                 codes |= words(arguments[1])

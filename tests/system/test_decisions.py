@@ -40,7 +40,7 @@ async def test_an_open_group_replays_the_rule_with_no_auditor(network):
     net = await network(ballots="open", auditors=0)
     await net.start()
     found = await net.decide()
-    assert (found.decision, found.confirmed, found.attested) == (GARDEN, True, False)
+    assert (found.decision, found.confirmed, found.weight.attested) == (GARDEN, True, False)
     assert sorted(found.verdicts) == net.owners
 
 

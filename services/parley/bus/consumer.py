@@ -232,7 +232,7 @@ class Puller:
                 delay = backoff(stored.deliveries)
                 counters.add("retries", stored.kind)
                 log().warning("will_retry", kind=stored.kind, id=stored.id, **facts)
-            else:
+            elif reconnects == self._connection.reconnects:
                 verdict = b"+TERM"
                 counters.add("messages_dropped", error.code)
                 log().warning("message_dropped", kind=stored.kind, id=stored.id[:64], **facts)
