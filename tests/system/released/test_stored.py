@@ -1,6 +1,24 @@
 """What the first release stored, on nats-server 2.9.10, opens whole today."""
 
+from parley.files.membership import load_group, load_secret, save_group
 from tests.owner.people import command
+
+
+def test_the_group_file_and_every_key_open_and_are_written_back_the_same(folder, tmp_path):
+    group = load_group(folder / "group.toml")
+    assert len(group.members) == 6
+    for member in group.members:
+        path = folder / "keys" / f"{member.name}.key"
+        assert load_secret(path).public == member.keys
+        assert load_secret(path).encode() == path.read_bytes()
+    save_group(tmp_path / "again.toml", group)
+    assert load_group(tmp_path / "again.toml") == group
+
+
+async def test_an_owners_history_lists_every_decision(released):
+    ran = await command("history", "--data", released.trial.data("Ana"), "--json")
+    assert ran.exit_code == 0, ran.output
+    assert [name for name, id in released.ids.items() if id not in ran.stdout] == []
 
 
 async def test_the_brokers_folder_holds_every_decision(released, capsys):
@@ -37,6 +55,19 @@ async def test_open_decisions_finish_and_the_watcher_goes_on_from_its_cursor(rel
     ]
     unseen = [*(id for name, id in ids.items() if name != "agreed"), new.id]
     assert sorted(heard) == sorted(f"{id}.confirmed" for id in unseen)
+
+    # The auditor's copy of the log has grown, and still begins with what the release signed.
+    log = ("--data", net.trial.data("auditor"))
+    checkpoint = net.trial.folder / "checkpoint"
+    compared = await command("audit", "compare", checkpoint, *log, env=net.env("auditor"))
+    assert compared.exit_code == 0, compared.output
+
+
+async def test_a_retry_key_from_the_release_finds_its_decision(released):
+    client = await released.client()
+    again = await client.propose(released.spec.title, released.spec.options, id="order-1")
+    assert again == released.ids["agreed"]
+    assert (await client.bus.bounds("proposal")).messages == 5
 
 
 async def test_saved_receipts_the_proof_and_the_copy_of_the_log_verify(released):
