@@ -6,9 +6,9 @@ import sys
 from contextlib import asynccontextmanager
 from pathlib import Path
 
-from parley.audit_log import reading
 from parley.audit_log.mirror import catch_up, keep_copy
 from parley.bus.bus import Bus
+from parley.bus.following import WINDOW
 from parley.protocol.log.entries import Entry
 from tests.log import rfc9162
 from tests.network import eventually
@@ -130,7 +130,7 @@ async def test_a_follower_reports_a_wipe_once_and_resumes_after_a_restore(log, c
 
 
 async def test_two_writers_of_one_copy_add_each_record_once(log):
-    records, alarms = await log.publish(log.records(reading.WINDOW + 50)), []
+    records, alarms = await log.publish(log.records(WINDOW + 50)), []
 
     async def write():
         async with log.connect("Ana") as bus:

@@ -6,9 +6,9 @@ from itertools import islice
 
 from parley.audit_log.copy import Copy, Row
 from parley.audit_log.faults import Faults, span, two_outcomes
-from parley.audit_log.mirror import Diverged, extend, seq_of
-from parley.audit_log.reading import WINDOW, entry_of, read_bounds, read_window, windows
+from parley.audit_log.mirror import Diverged, entry_of, extend, seq_of
 from parley.bus.bus import Bounds, Bus
+from parley.bus.following import WINDOW, read_bounds, read_window, windows
 from parley.bus.names import is_id
 from parley.bus.stored import Stored
 from parley.protocol.checks import Check
@@ -34,27 +34,28 @@ class Comparison:
 
 async def reach(bus: Bus, copy: Copy, size: int) -> None:
     """Catch up with another member's longer checkpoint, as far as the broker allows."""
-    await _advance(bus, copy, await read_bounds(bus, expect=size))
+    await _advance(bus, copy, await read_bounds(bus, "audit", expect=size))
 
 
 async def compare_with_broker(bus: Bus, copy: Copy, identity: Identity, grace: float) -> Comparison:
     """A receipt younger than `grace` seconds may still be waiting for its audit record."""
     copy.check_whole()
     findings = [Check("copy", "passed", "every stored hash follows from the records")]
-    earlier = await read_bounds(bus, expect=seq_of(copy.last()))
+    earlier = await read_bounds(bus, "audit", expect=seq_of(copy.last()))
     with suppress(Diverged):  # being behind is no difference, and a real one is found below
         await _advance(bus, copy, earlier)
     last = copy.last()
     faults = Faults(copy, identity.group, copy.tree(last.index + 1 if last else 0))
 
-    await _compare_records(bus, faults, await read_bounds(bus, expect=seq_of(last)))
+    await _compare_records(bus, faults, await read_bounds(bus, "audit", expect=seq_of(last)))
     if not faults.counts["altered"] and not faults.counts["reordered"]:
         faults.add_gap(seq_of(last) + 1, earlier.last)
     if not (in_records := faults.counts.total()):
         detail = f"{faults.tree.size:,} signed by the coordinator, and the same on the broker"
         findings.append(Check("records", "passed", detail))
 
-    logged, waiting = await _compare_receipts(bus, faults, identity, bus.now() - int(grace * 1000))
+    due = bus.clock.now() - int(grace * 1000)
+    logged, waiting = await _compare_receipts(bus, faults, identity, due)
     if faults.counts.total() == in_records:
         findings.append(Check("receipts", "passed", f"{logged:,} with an audit record"))
     if waiting:
@@ -94,7 +95,7 @@ async def _compare_records(bus: Bus, faults: Faults, bounds: Bounds) -> None:
         previous_seq = page[-1].entry.seq
         shown: dict[int, Stored] = {}
         for run in _runs(page):
-            shown |= {stored.seq: stored for stored in await read_window(bus, bounds, run)}
+            shown |= {found.seq: found for found in await read_window(bus, "audit", bounds, run)}
         for row in page:
             if (stored := shown.get(row.entry.seq)) is None:
                 lost = (lost[0] if lost else row, row)
@@ -134,8 +135,8 @@ async def _compare_receipts(
 ) -> tuple[int, int]:
     logged = waiting = 0
     bounds = await read_bounds(bus, "receipt")
-    for window in windows(bounds.first, bounds.last, _RECEIPT_WINDOW):
-        for stored in await bus.read_from("receipt", window.start, len(window)):
+    for window in windows(bounds, size=_RECEIPT_WINDOW):
+        for stored in await read_window(bus, "receipt", bounds, window):
             if not is_id(stored.id):
                 continue
             receipt = _open(identity, stored)
@@ -153,7 +154,9 @@ async def _compare_receipts(
 
 
 async def has_record(bus: Bus, id: str) -> bool:
-    return (await read_bounds(bus)).messages > 0 and await bus.read("audit", id) is not None
+    return (await read_bounds(bus, "audit")).messages > 0 and await bus.read(
+        "audit", id
+    ) is not None
 
 
 def _open(identity: Identity, stored: Stored) -> AuthenticReceipt | None:

@@ -43,6 +43,8 @@ class Row:
 
 
 class Copy:
+    """The log's entries as this member was shown them, and the Merkle tree over them."""
+
     def __init__(self, database: sqlite3.Connection, folder: Path) -> None:
         self._database = database
         self.folder = folder

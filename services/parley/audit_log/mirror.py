@@ -9,12 +9,14 @@ from collections.abc import AsyncIterator, Callable
 
 from parley.audit_log.copy import Copy, Row
 from parley.audit_log.faults import Faults
-from parley.audit_log.reading import entry_of, read_bounds, read_window, windows
 from parley.bus.bus import Bounds, Bus
 from parley.bus.errors import Unreachable
+from parley.bus.following import read_bounds, read_window, windows
+from parley.bus.stored import Stored
 from parley.files.membership import Membership
 from parley.protocol.errors import CheckFailed, ParleyError
 from parley.protocol.group.roster import Group
+from parley.protocol.log.entries import Entry
 from parley.runtime import counters
 from parley.runtime.logs import log
 
@@ -35,10 +37,9 @@ async def extend(bus: Bus, copy: Copy, bounds: Bounds) -> AsyncIterator[tuple[li
     """Append up to `bounds.last`. Yields each committed batch, and the sequence before it."""
     last = copy.last()
     await _require_continuity(bus, bounds, last)
-    for window in windows(max(seq_of(last) + 1, bounds.first), bounds.last):
-        messages = [
-            (entry_of(stored), stored.time) for stored in await read_window(bus, bounds, window)
-        ]
+    for window in windows(bounds, after=seq_of(last)):
+        found = await read_window(bus, "audit", bounds, window)
+        messages = [(entry_of(stored), stored.time) for stored in found]
         # Another process may be writing the same copy; then go on from where it has got to.
         while fresh := [message for message in messages if message[0].seq > seq_of(last)]:
             await _require_continuity(bus, bounds, last)
@@ -49,7 +50,7 @@ async def extend(bus: Bus, copy: Copy, bounds: Bounds) -> AsyncIterator[tuple[li
 
 async def catch_up(bus: Bus, copy: Copy, group: Group, alarm: Alarm) -> None:
     """`alarm` hears of faults among the new records. A fault in the log as a whole is raised."""
-    bounds = await read_bounds(bus, expect=seq_of(copy.last()))
+    bounds = await read_bounds(bus, "audit", expect=seq_of(copy.last()))
     async for rows, previous_seq in extend(bus, copy, bounds):
         faults = Faults(copy, group, copy.tree())
         await faults.inspect(rows, previous_seq)
@@ -75,6 +76,14 @@ async def keep_copy(bus: Bus, membership: Membership, copy: Copy) -> None:
         await asyncio.sleep(POLL_SECONDS)
 
 
+def entry_of(stored: Stored) -> Entry:
+    try:
+        signed = stored.signed
+    except CheckFailed:
+        signed = None
+    return Entry.of(stored.seq, stored.id, stored.data, signed)
+
+
 def seq_of(row: Row | None) -> int:
     return row.entry.seq if row else 0
 
@@ -92,7 +101,7 @@ async def _require_continuity(bus: Bus, bounds: Bounds, last: Row | None) -> Non
         return
     seq = last.entry.seq
     # Another writer of this copy may have seen later bounds.
-    if bounds.last < seq and (bounds := await read_bounds(bus, expect=seq)).last < seq:
+    if bounds.last < seq and (bounds := await read_bounds(bus, "audit", expect=seq)).last < seq:
         raise Diverged(f"the broker's log has gone back from sequence {seq}")
-    if any(entry_of(shown) != last.entry for shown in await bus.read_from("audit", seq, 1)):
+    if (shown := await bus.read_seq("audit", seq)) and entry_of(shown) != last.entry:
         raise Diverged(f"the broker shows another record at sequence {seq}")

@@ -4,8 +4,9 @@ from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager, AsyncExitStack
 
 from parley.audit_log.comparison import has_record
-from parley.audit_log.reading import entry_of, read_bounds, read_window
+from parley.audit_log.mirror import entry_of
 from parley.bus.bus import Bounds, Bus
+from parley.bus.following import read_bounds, read_window
 from parley.bus.stored import Stored
 from parley.protocol.checks import Check
 from parley.protocol.errors import CheckFailed
@@ -50,7 +51,7 @@ async def _is_so(bus: Bus, group: Group, claim: Claim) -> bool:
     if claim.that == "never_logged":
         closed = await bus.read("receipt", claim.id) is not None
         return closed and not await has_record(bus, claim.id)
-    bounds = await read_bounds(bus, expect=claim.seq)
+    bounds = await read_bounds(bus, "audit", expect=claim.seq)
     if claim.that == "ends_before":
         return bounds.messages < claim.seq
     if claim.that == "skips":
@@ -69,4 +70,4 @@ async def _is_so(bus: Bus, group: Group, claim: Claim) -> bool:
 
 
 async def _read(bus: Bus, bounds: Bounds, seq: int) -> list[Stored]:
-    return await read_window(bus, bounds, range(seq, seq + 1))
+    return await read_window(bus, "audit", bounds, range(seq, seq + 1))

@@ -23,7 +23,7 @@ from parley.files.membership import file_version, load_group, load_secret, save_
 from parley.protocol.errors import InputError, ParleyError
 from parley.protocol.group.keys import SEED_BYTES, Keys, Secret
 from parley.runtime.children import start_child, stop_child
-from parley.runtime.logs import log
+from parley.runtime.logs import Complaint, log
 from parley.runtime.tasks import keeping_cancellation, together
 
 _WATCH_INTERVAL = 0.25
@@ -49,6 +49,8 @@ def admin_keys(path: Path) -> Keys:
 
 
 class Broker:
+    """Starts the server, creates its streams, and reloads it when the group changes."""
+
     def __init__(
         self, group: Path, data: Path, listener: Listener, max_proposal_bytes: int | None = None
     ) -> None:
@@ -58,11 +60,10 @@ class Broker:
         self._group = load_group(group)
         self._binary = find_binary()
         self._config_path = self._data / "nats-server.conf"
-        self._port = listener.port
         self._serving = asyncio.Event()
         self._reloaded: asyncio.Queue[str | None] = asyncio.Queue()
         self._reload_asked = False
-        self._complaint = ""
+        self._reload_failure = Complaint("error", "reload_failed")
 
     def reload(self) -> None:
         """Also reread the TLS files. A changed group file is noticed without this."""
@@ -84,22 +85,20 @@ class Broker:
                 await asyncio.sleep(_RETRY_INTERVAL)
 
     async def _wait_for_room(self) -> None:
-        told = None
+        waiting = Complaint("error", "waiting_for_room")
         while cause := obstacle_to_start(self._data):
             if not (self._data / "jetstream").exists():
                 raise Full(cause)  # nobody depends on a new broker yet
-            if cause != told:
-                log().error("waiting_for_room", cause=(told := cause))
+            waiting.tell(cause)
             await asyncio.sleep(_RETRY_INTERVAL)
 
     async def _serve(self, lock: int, on_ready: Callable[[str], None]) -> None:
         self._serving.clear()
         self._admin = admin_keys(self._data / "admin.key")
-        self._listener = replace(self._listener, port=self._port)  # the same after a restart
         try:
             self._read_group()  # a member may have been removed while the server was down
         except ParleyError as error:
-            self._complain(error)
+            self._reload_failure.tell(error)
         self._write_config()
         command = (self._binary.path, "--config", self._config_path)
         process = await start_child(*command, inherit=[lock])
@@ -142,7 +141,8 @@ class Broker:
             line = raw.decode(errors="replace").strip()
             level, last = found.groups() if (found := _SERVER_LINE.search(line)) else ("FTL", line)
             if last.startswith("Listening for client connections"):
-                self._port = int(last.rpartition(":")[2])
+                # Keep the port that the server chose, so that it is the same after a restart.
+                self._listener = replace(self._listener, port=int(last.rpartition(":")[2]))
             elif last == "Server is ready":
                 self._serving.set()
             elif last.startswith(("Reloaded server configuration", "Failed to reload")):
@@ -172,14 +172,9 @@ class Broker:
                 if self._reload_asked or self._group.at(clock.now()) is not self._roster:
                     await self._apply(process)
             except ParleyError as error:
-                self._complain(error)
+                self._reload_failure.tell(error)
                 if self._reload_asked:
                     await asyncio.sleep(_RETRY_INTERVAL)
-
-    def _complain(self, error: ParleyError) -> None:
-        if str(error) != self._complaint:
-            self._complaint = str(error)
-            log().error("reload_failed", cause=self._complaint)
 
     def _read_group(self) -> None:
         if (version := file_version(self._group_path)) != self._group_version:
@@ -199,7 +194,7 @@ class Broker:
         except ParleyError:
             self._reload_asked = True  # until it works, a removed member can still log in
             raise
-        self._complaint = ""
+        self._reload_failure.cause = ""
         log().info("reloaded", members=len(self._roster.members))
 
     async def _hang_up(self, process: asyncio.subprocess.Process) -> None:
@@ -213,22 +208,16 @@ class Broker:
     def _url(self) -> str:
         host = self._listener.host
         host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+        host = f"[{host}]" if ":" in host else host
         scheme = "tls" if self._listener.tls_cert else "nats"
-        return (
-            f"{scheme}://[{host}]:{self._port}"
-            if ":" in host
-            else f"{scheme}://{host}:{self._port}"
-        )
-
-    @property
-    def _endpoint(self) -> Endpoint:
-        cert, key = self._listener.tls_cert, self._listener.tls_key
-        return _OwnServer(self._url, tls_ca=cert, tls_cert=cert, tls_key=key)
+        return f"{scheme}://{host}:{self._listener.port}"
 
     async def _provision(self) -> None:
+        cert, key = self._listener.tls_cert, self._listener.tls_key
+        endpoint = _OwnServer(self._url, tls_ca=cert, tls_cert=cert, tls_key=key)
         login, limit = self._admin.login_seed, self._max_proposal_bytes
         try:
-            await provision(self._endpoint, login, self._group, max_proposal_bytes=limit)
+            await provision(endpoint, login, self._group, max_proposal_bytes=limit)
         except (Refused, Unreachable) as error:
             if "certificate" not in str(error):
                 raise

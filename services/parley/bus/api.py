@@ -42,10 +42,8 @@ class Reply(Struct):
     """The parts of any reply that Parley reads."""
 
     error: Failure | None = None
-    seq: int = 0
     message: Message | None = None
     state: State | None = None
-    created: str = ""
     ts: str = ""  # the broker's clock
     config: dict[str, object] = {}
     consumers: list[str] | None = None

@@ -12,7 +12,7 @@ from contextlib import suppress
 from parley import clock
 from parley.bus import api
 from parley.bus.connection import Connection
-from parley.bus.errors import BusError, NoStream, Unreachable
+from parley.bus.errors import BusError
 from parley.bus.names import Names
 from parley.bus.stored import parse_time
 from parley.runtime.logs import log
@@ -23,10 +23,12 @@ _SKEW_WORTH_A_WARNING = 2_000
 
 
 class BrokerClock:
+    """Tells the broker's time, in milliseconds, and warns if this machine's is far from it."""
+
     _skew_told = 0  # shared, since one command may connect several times
 
     def __init__(self, connection: Connection, names: Names) -> None:
-        self._connection, self._subject = connection, names.api("STREAM.INFO", "proposal")
+        self._connection, self._names = connection, names
         self._offset = self._own_offset = _own_offset()
         self._read_at, self._reconnects = -math.inf, connection.reconnects
         self._reading = asyncio.Lock()
@@ -53,20 +55,6 @@ class BrokerClock:
         if not earliest <= self._offset <= latest:
             self._offset = earliest
 
-    async def start(self, *, persist: bool) -> None:
-        """With `persist`, wait for streams that do not answer yet."""
-        while True:
-            try:
-                return await self._read()
-            except (Unreachable, NoStream) as error:
-                if persist:
-                    log().warning("waiting_for_broker", cause=str(error))
-                elif isinstance(error, NoStream):
-                    return None  # the caller may be here to find out what the broker has lost
-                else:
-                    raise
-            await asyncio.sleep(_FRESH)
-
     async def follow(self) -> None:
         """Runs until cancelled."""
         while True:
@@ -84,11 +72,7 @@ class BrokerClock:
 
     async def _read(self) -> None:
         asked_at = time.monotonic()
-        if not (reading := (await api.call(self._connection, self._subject)).ts):
-            raise BusError(
-                "the broker does not tell its time; it needs nats-server 2.10.27 or later"
-            )
-        self.correct(parse_time(reading), asked_at)
+        self.correct(await read_time(self._connection, self._names), asked_at)
         self._read_at, self._own_offset = time.monotonic(), _own_offset()
         self._reconnects = self._connection.reconnects
         if self._read_at - asked_at < _FRESH:  # a slow reply says little about the skew
@@ -101,6 +85,12 @@ class BrokerClock:
             BrokerClock._skew_told = skew
             how = f"{abs(skew) / 1000:,.0f} s {'ahead of' if skew > 0 else 'behind'}"
             log().warning("clock_skew", cause=f"this clock is {how} the broker's, which counts")
+
+
+async def read_time(connection: Connection, names: Names) -> int:
+    if not (reading := (await api.call(connection, names.api("STREAM.INFO", "proposal"))).ts):
+        raise BusError("the broker does not tell its time; it needs nats-server 2.10.27 or later")
+    return parse_time(reading)
 
 
 def _own_offset() -> float:

@@ -5,6 +5,7 @@ import os
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
+from functools import partial
 from typing import NamedTuple, TypeVar
 
 import msgspec
@@ -12,16 +13,18 @@ import msgspec
 from parley.bus import api
 from parley.bus.broker_clock import BrokerClock
 from parley.bus.connection import PATIENCE, RETRY_PAUSE, Connection
-from parley.bus.consumer import Handler, Puller, Stream
+from parley.bus.consumer import ConsumerLoop, Handler, Stream
 from parley.bus.endpoint import Endpoint
-from parley.bus.errors import Full, Unreachable
+from parley.bus.errors import Full, NoStream, Unreachable
 from parley.bus.layout import locate_streams
+from parley.bus.link import Frame
 from parley.bus.names import Names
 from parley.bus.stored import Stored, parse_time, signature_headers
 from parley.files.membership import Membership
 from parley.protocol.decision.slots import SECOND_LOOK
 from parley.protocol.group.roster import Role
 from parley.protocol.messages.shapes import Kind, Signed
+from parley.runtime.logs import log
 
 # So that a batch of the largest messages stays under the broker's 64 MiB for a slow reader.
 _READ_AHEAD: dict[Kind, int] = {"proposal": 8, "receipt": 8, "audit": 512, "confirm": 512}
@@ -34,19 +37,20 @@ class Bounds(NamedTuple):
     first: int
     last: int
     messages: int
-    created: str
+
+    @property
+    def has_no_gaps(self) -> bool:
+        return self.messages == self.last + 1 - self.first
 
 
 class Bus:
+    """Reads and writes slots, reads streams by sequence, and runs this member's consumers."""
+
     def __init__(self, connection: Connection, names: Names, member: str) -> None:
         self.connection, self.names, self.member = connection, names, member
         self.clock = BrokerClock(connection, names)
         self._stamping, self._stamped_at, self._stamp = asyncio.Lock(), 0.0, 0
         self._listeners: dict[Kind, list[Callable[[Stored], None]]] = {}
-
-    def now(self) -> int:
-        """By the broker's clock, with no request."""
-        return self.clock.now()
 
     async def store(
         self, kind: Kind, id: str, message: bytes | Signed, member: str | None = None
@@ -103,20 +107,28 @@ class Bus:
 
     async def answered(self, id: str, owners: tuple[str, ...]) -> list[str]:
         """Which of `owners` have something in their ballot slot."""
-        query = {"subjects_filter": f"{self.names.slot('ballot', id)}.*"}
-        state, _ = await self._info("ballot", query)
-        return [name for name in owners if self.names.slot("ballot", id, name) in state.subjects]
+        slots = (await self._state("ballot", f"{self.names.slot('ballot', id)}.*")).subjects
+        return [name for name in owners if self.names.slot("ballot", id, name) in slots]
+
+    async def ids(self, kind: Kind) -> set[str]:
+        """Of every filled slot. The broker lists them in pages of up to 100,000."""
+        slots: list[str] = []
+        while True:
+            state = await self._state(kind, self.names.slots(kind), offset=len(slots))
+            slots += state.subjects
+            if not state.subjects or len(slots) >= state.messages:
+                return {slot.rpartition(".")[2] for slot in slots}
 
     async def bounds(self, kind: Kind) -> Bounds:
-        state, created = await self._info(kind, {})
-        return Bounds(state.first_seq, state.last_seq, state.messages, created)
+        state = await self._state(kind)
+        return Bounds(state.first_seq, state.last_seq, state.messages)
 
     async def read_from(self, kind: Kind, seq: int, count: int) -> list[Stored]:
         """The messages with sequences from `seq` to just before `seq + count`, in order."""
         found: list[Stored | None] = []
         for start in range(seq, seq + count, _READ_AHEAD[kind]):
             window = range(start, min(start + _READ_AHEAD[kind], seq + count))
-            found += await asyncio.gather(*(self._read_seq(kind, number) for number in window))
+            found += await asyncio.gather(*(self.read_seq(kind, number) for number in window))
         return [stored for stored in found if stored]
 
     async def listen(self, kind: Kind, listener: Callable[[Stored], None]) -> Callable[[], None]:
@@ -126,8 +138,7 @@ class Bus:
         listeners.append(listener)
         if is_first:
             await self.connection.subscribe(
-                self.names.announcements(kind),
-                lambda frame: _tell(listeners, Stored.fetched(frame)),
+                self.names.announcements(kind), partial(_tell, listeners)
             )
         return lambda: listeners.remove(listener)
 
@@ -139,20 +150,17 @@ class Bus:
         async def last_seq() -> int:
             return (await self.bounds(kind)).last
 
-        async def read(seq: int) -> Stored | None:
-            if kind != "ballot":
-                return await self._read_seq(kind, seq)
-            # These have no direct get, and share their stream with the clock's stamps.
-            found = await self._get(kind, {"seq": seq})
-            return found if found and found.kind == kind else None
+        stream = Stream(last_seq, partial(self.read_seq, kind))
+        await ConsumerLoop(self.connection, consumer, stream, handle, limit, pause).run()
 
-        await Puller(self.connection, consumer, Stream(last_seq, read), handle, limit, pause).run()
-
-    async def _read_seq(self, kind: Kind, seq: int) -> Stored | None:
-        frame = await self.connection.request(
-            self.names.api("DIRECT.GET", kind), b'{"seq":%d}' % seq
-        )
-        return Stored.fetched(frame) or await self._get(kind, {"seq": seq})
+    async def read_seq(self, kind: Kind, seq: int) -> Stored | None:
+        """From any replica, which is faster, and after a miss from the leader."""
+        if kind != "ballot":  # ballots have no direct get by sequence
+            get = self.names.api("DIRECT.GET", kind)
+            if found := Stored.fetched(await self.connection.request(get, b'{"seq":%d}' % seq)):
+                return found
+        found = await self._get(kind, {"seq": seq})
+        return None if found and found.kind != kind else found  # a stamp is not a ballot
 
     async def _get(self, kind: Kind, query: dict[str, str | int]) -> Stored | None:
         subject, body = self.names.api("STREAM.MSG.GET", kind), msgspec.json.encode(query)
@@ -161,16 +169,16 @@ class Bus:
             return None
         return Stored(found.subject, found.seq, parse_time(found.time), found.data, found.hdrs)
 
-    async def _info(self, kind: Kind, query: dict[str, str]) -> tuple[api.State, str]:
-        subject = self.names.api("STREAM.INFO", kind)
-        reply = await api.call(self.connection, subject, msgspec.json.encode(query))
+    async def _state(self, kind: Kind, subjects: str = "", offset: int = 0) -> api.State:
+        query = msgspec.json.encode({"subjects_filter": subjects, "offset": offset})
+        reply = await api.call(self.connection, self.names.api("STREAM.INFO", kind), query)
         if reply.state is None:
             raise Unreachable(f"the broker does not describe the {kind} stream")
-        return reply.state, reply.created
+        return reply.state
 
 
-def _tell(listeners: list[Callable[[Stored], None]], stored: Stored | None) -> None:
-    if stored:
+def _tell(listeners: list[Callable[[Stored], None]], frame: Frame) -> None:
+    if stored := Stored.fetched(frame):
         for listener in listeners:
             listener(stored)
 
@@ -185,11 +193,8 @@ async def open_bus(
     connection = Connection(endpoint, membership.logins, names.inbox(identity.name))
     await connection.open(persist=persist)
     try:
-        if endpoint.creds:
-            names = await locate_streams(connection, names.group_id, persist=persist)
-        bus = Bus(connection, names, identity.name)
-        await bus.clock.start(persist=persist)
-        membership.broker_clock = bus.now
+        bus = await _reach_streams(connection, names, identity.name, persist)
+        membership.broker_clock = bus.clock.now
         following = asyncio.create_task(bus.clock.follow())
         try:
             yield bus
@@ -197,6 +202,25 @@ async def open_bus(
             following.cancel()
     finally:
         await connection.close()
+
+
+async def _reach_streams(connection: Connection, names: Names, member: str, persist: bool) -> Bus:
+    """Find the streams, and read the broker's clock from them."""
+    while True:
+        try:
+            if connection.endpoint.creds:
+                names = await locate_streams(connection, names.group_id)
+            bus = Bus(connection, names, member)
+            await bus.clock.check()
+            return bus
+        except (Unreachable, NoStream) as error:
+            if persist:
+                log().warning("waiting_for_broker", cause=str(error))
+            elif isinstance(error, NoStream):
+                return bus  # the caller may be here to find out what the broker has lost
+            else:
+                raise
+        await asyncio.sleep(1)
 
 
 async def look_twice(

@@ -21,8 +21,8 @@ from parley.bus.errors import BusError, Reconnected, Refused, Unreachable
 from parley.bus.link import Frame, Link, Receiver
 from parley.protocol.errors import InputError, LimitError
 from parley.protocol.limits import MIB
-from parley.runtime.logs import log
-from parley.runtime.tasks import is_set_within, keeping_cancellation
+from parley.runtime.logs import Complaint, log
+from parley.runtime.tasks import cancel_all, is_set_within, keeping_cancellation
 
 PATIENCE = 15.0  # longer than a cluster takes to elect a leader
 RETRY_PAUSE = 0.25
@@ -43,6 +43,8 @@ _pinned: ContextVar[int | None] = ContextVar("pinned", default=None)
 
 
 class Connection:
+    """Logs in to one of the endpoint's servers, and to the next whenever that link is lost."""
+
     def __init__(self, endpoint: Endpoint, logins: Logins, inbox_prefix: str) -> None:
         self.endpoint = endpoint
         self.inbox = f"{inbox_prefix}.{os.urandom(8).hex()}"
@@ -78,8 +80,7 @@ class Connection:
 
     async def close(self) -> None:
         if self._keeper:
-            self._keeper.cancel()
-            await asyncio.gather(self._keeper, return_exceptions=True)
+            await cancel_all([self._keeper])
         await _close(self._link)
 
     async def until_refused(self) -> None:
@@ -173,7 +174,7 @@ class Connection:
             log().info("reconnected", server=self._servers[0].name)
 
     async def _connect_eventually(self, grace: float) -> None:
-        give_up, told = None, ""
+        give_up, waiting = None, Complaint("warning", "waiting_for_broker")
         while True:
             try:
                 return await self._connect()
@@ -183,8 +184,7 @@ class Connection:
                     raise
             except Unreachable as error:
                 give_up = None
-                if str(error) != told:
-                    log().warning("waiting_for_broker", cause=(told := str(error)))
+                waiting.tell(error)
             await asyncio.sleep(RETRY_PAUSE * random.uniform(0.5, 1.5))
 
     async def _connect(self) -> None:

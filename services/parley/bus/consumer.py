@@ -22,7 +22,7 @@ from parley.bus.connection import Connection
 from parley.bus.errors import BusError, Full
 from parley.bus.link import Frame
 from parley.bus.names import Consumer, is_id
-from parley.bus.pulls import EXPIRES, Pulls
+from parley.bus.pulls import EXPIRES, PullRequests
 from parley.bus.stored import Stored
 from parley.protocol.errors import CheckFailed
 from parley.protocol.faults import NewerVersion, UnknownKey
@@ -73,7 +73,9 @@ class _Job:
     task: asyncio.Task[None] = field(init=False)
 
 
-class Puller:
+class ConsumerLoop:
+    """Pulls a consumer's messages, runs a handler for each, and tells the broker the result."""
+
     def __init__(
         self,
         connection: Connection,
@@ -88,7 +90,7 @@ class Puller:
         self._handle, self._limit, self._pause = handle, limit, pause
         self._loop = asyncio.get_running_loop()
         self._inbox = f"{connection.inbox}.{consumer.stream[-7:]}-{consumer.name[:5]}"
-        self._pulls, self._numbers = Pulls(consumer, wait=not pause), itertools.count()
+        self._pulls, self._numbers = PullRequests(consumer, wait=not pause), itertools.count()
         self._open_pull = ""
         self._asked = self._wanted = 0
         self._pull_again_at = 0.0
@@ -141,7 +143,7 @@ class Puller:
     def _pull(self, now: float) -> None:
         if self._open_pull and self._wanted and self._connection.is_receiving:
             return  # the last pull is slow, not lost, and another would fetch the same again
-        if self._pulls.are_refused:
+        if self._pulls.refusal.cause:
             self._connection.troubles["the broker refuses this member's pulls"] = now
         self._asked, body = self._pulls.next()
         self._wanted, self._open_pull = self._asked, f"{self._inbox}.{next(self._numbers)}"
@@ -189,7 +191,7 @@ class Puller:
             await asyncio.sleep(_TICK / 2)
 
     def _newest_unread(self, last: int) -> list[int]:
-        ahead = [size for seq, size in self._outside_lanes.items() if not self._jobs[seq].reply]
+        ahead = [seq for seq in self._outside_lanes if not self._jobs[seq].reply]
         room, now = min(_WINDOW, self._limit // 4 - len(ahead)), self._loop.time()
         unread = (
             seq
@@ -291,8 +293,8 @@ class Puller:
         return True
 
     def _tick(self, now: float) -> None:
-        # In bursts: a steady trickle of delayed naks starves the server's redelivery timer, and
-        # an acknowledgement that is lost for being late costs only a repeat.
+        # Send acks and naks in bursts: a steady trickle of delayed naks starves the server's
+        # redelivery timer, and an acknowledgement that is lost for being late costs only a repeat.
         acks, naks, self._acks, self._naks = self._acks, self._naks, [], []
         for reply, verdict in acks:
             self._connection.send(reply, verdict)

@@ -10,34 +10,26 @@ from parley.bus import api
 from parley.bus.connection import Connection
 from parley.bus.errors import BusError, Refused, Unreachable
 from parley.bus.names import JETSTREAM_API, Names
-from parley.runtime.logs import log
+from parley.runtime.tasks import cancel_all
 
 
-async def locate_streams(connection: Connection, group_id: str, *, persist: bool) -> Names:
-    """Ask under both names at once. With `persist`, wait for streams that are not there yet."""
+async def locate_streams(connection: Connection, group_id: str) -> Names:
+    """Ask under both names at once, and take the first that answers."""
 
     async def ask(names: Names) -> Names:
         await api.call(connection, names.api("STREAM.INFO", "proposal"))
         return names
 
-    while True:
-        layouts = (Names(group_id), Names(group_id, JETSTREAM_API))
-        questions = [asyncio.create_task(ask(names)) for names in layouts]
-        failures: list[BusError] = []
-        try:
-            for answer in asyncio.as_completed(questions):
-                try:
-                    return await answer
-                except BusError as failure:
-                    failures.append(failure)
-        finally:
-            for question in questions:
-                question.cancel()
-            await asyncio.gather(*questions, return_exceptions=True)
-        cause = f"these credentials reach no streams of this group: {failures[0]}"
-        if all(isinstance(failure, Refused) for failure in failures):
-            raise Refused(cause)
-        if not persist:
-            raise Unreachable(cause)
-        log().warning("waiting_for_broker", cause=cause)
-        await asyncio.sleep(1)
+    layouts = (Names(group_id), Names(group_id, JETSTREAM_API))
+    questions = [asyncio.create_task(ask(names)) for names in layouts]
+    failures: list[BusError] = []
+    try:
+        for answer in asyncio.as_completed(questions):
+            try:
+                return await answer
+            except BusError as failure:
+                failures.append(failure)
+    finally:
+        await cancel_all(questions)
+    error = Refused if all(isinstance(failure, Refused) for failure in failures) else Unreachable
+    raise error(f"these credentials reach no streams of this group: {failures[0]}")

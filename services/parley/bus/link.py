@@ -105,7 +105,8 @@ class Link(Client):
             command = hpub_cmd(subject, reply, f"NATS/1.0\r\n{lines}\r\n".encode(), data)
         self._pending.append(command)
         self._pending_data_size += len(command)
-        self._pings_outstanding -= len(command) // _TRICKLE  # a credit, which the next pong ends
+        # Allow one more missed ping for each 64 KiB, or a large upload would look like a dead link.
+        self._pings_outstanding -= len(command) // _TRICKLE
         if not self._write_is_due:
             self._write_is_due = True
             self._call_soon(self._write)

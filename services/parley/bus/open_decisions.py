@@ -2,12 +2,8 @@
 
 import asyncio
 
-import msgspec
-
-from parley.bus import api
 from parley.bus.bus import Bus
 from parley.bus.names import is_id
-from parley.protocol.messages.shapes import Kind
 
 _NEWEST = 8
 
@@ -26,19 +22,4 @@ async def open_ids(bus: Bus) -> set[str]:
         found = {id for id, receipt in zip(ids, closed, strict=True) if receipt is None}
         if len(found) == count:
             return found
-    return set(filter(is_id, await _ids(bus, "proposal") - await _ids(bus, "receipt")))
-
-
-async def _ids(bus: Bus, kind: Kind) -> set[str]:
-    """From the stream's list of subjects, which comes in pages of up to 100,000."""
-    subject, offset = bus.names.api("STREAM.INFO", kind), 0
-    ids: set[str] = set()
-    while True:
-        query = msgspec.json.encode({"subjects_filter": bus.names.slots(kind), "offset": offset})
-        state = (await api.call(bus.connection, subject, query)).state
-        if state is None or not state.subjects:
-            return ids
-        ids.update(slot.rpartition(".")[2] for slot in state.subjects)
-        offset += len(state.subjects)
-        if offset >= state.messages:
-            return ids
+    return set(filter(is_id, await bus.ids("proposal") - await bus.ids("receipt")))

@@ -5,7 +5,7 @@ import msgspec
 from parley.bus.link import Frame
 from parley.bus.names import Consumer
 from parley.protocol.limits import MAX_MESSAGE_BYTES
-from parley.runtime.logs import log
+from parley.runtime.logs import Complaint, log
 
 BATCH = 64
 EXPIRES = 1.0
@@ -18,36 +18,34 @@ _PATIENCE = 3  # pulls in a row that get no answer
 _GONE = "the consumer does not answer; if it was deleted, restart or provision the broker"
 
 
-class Pulls:
+class PullRequests:
+    """Writes one consumer's pull requests, and learns from how each of them ends."""
+
     def __init__(self, consumer: Consumer, *, wait: bool) -> None:
-        self._consumer, self._wait = consumer, wait
+        self._names = {"stream": consumer.stream, "consumer": consumer.name}
         self._terms = {"batch": BATCH, "max_bytes": MAX_MESSAGE_BYTES}
-        self._terms |= {"expires": int(EXPIRES * 1e9)} if wait else {}
+        self._terms |= {"expires": int(EXPIRES * 1e9)} if wait else {"no_wait": True}
         self._one_of_any_size = False
         self._unanswered = 0
-        self._told = ""
-
-    @property
-    def are_refused(self) -> bool:
-        return bool(self._told)
+        self.refusal = Complaint("error", "pull_refused", **self._names)
 
     def next(self) -> tuple[int, bytes]:
         """How many messages the request asks for, and its body."""
-        terms = self._terms if self._wait else self._terms | {"no_wait": True}
+        terms = self._terms
         if self._one_of_any_size:
             terms, self._one_of_any_size = terms | {"batch": 1, "max_bytes": 0}, False
         return terms["batch"], msgspec.json.encode(terms)
 
     def sent(self) -> None:
         if self._unanswered >= _PATIENCE:
-            self._tell(_GONE)
+            self.refusal.tell(_GONE)
         self._unanswered += 1
 
     def served(self) -> None:
         self._unanswered = 0
-        if self._told:
-            self._told = ""
-            log().info("pull_resumed", stream=self._consumer.stream, consumer=self._consumer.name)
+        if self.refusal.cause:
+            self.refusal.cause = ""
+            log().info("pull_resumed", **self._names)
 
     def ended(self, frame: Frame, *, empty: bool) -> bool:
         """Take in the status that ends a pull. True if the next one may follow at once."""
@@ -65,10 +63,5 @@ class Pulls:
             if limit in why and self._terms.get(term, 0) > 1:
                 self._terms[term] //= 2
                 return True
-        self._tell(f"the broker says: {why:.200}")
+        self.refusal.tell(f"the broker says: {why:.200}")
         return False
-
-    def _tell(self, cause: str) -> None:
-        if cause != self._told:
-            self._told, (stream, name) = cause, self._consumer[:2]
-            log().error("pull_refused", stream=stream, consumer=name, cause=cause)

@@ -5,13 +5,13 @@ import asyncio
 import msgspec
 
 from parley.bus import api
+from parley.bus.broker_clock import read_time
 from parley.bus.connection import Connection
 from parley.bus.consumer import ACK_WAIT
 from parley.bus.endpoint import Endpoint
 from parley.bus.errors import Full
 from parley.bus.names import ANNOUNCED, CONSUMES, JETSTREAM_API, KINDS, Names
 from parley.bus.permissions import present_members
-from parley.bus.stored import parse_time
 from parley.protocol.errors import InputError
 from parley.protocol.group.roster import Group, Role
 from parley.protocol.limits import MAX_MESSAGE_BYTES, MAX_PROPOSAL_BYTES, MIB
@@ -117,7 +117,7 @@ def _start(group: Group, role: Role, member: str) -> dict[str, object]:
 
 
 async def _put_consumers(connection: Connection, names: Names, kind: Kind, group: Group) -> None:
-    now = parse_time((await api.call(connection, names.api("STREAM.INFO", kind))).ts)
+    now = await read_time(connection, names)
     wanted = {
         names.consumer(kind, role, member).name: _start(group, role, member)
         for member, (roles, _) in present_members(group, now).items()

@@ -42,11 +42,8 @@ async def run_owner(
     """
     membership = Membership(group, key, early=True)
     endpoint, sheets = Endpoint.of(server), SheetStore(sheet)
-    identity, notices, current_policy = (
-        membership.identity(),
-        Notices(notify),
-        _follow(policy or Policy()),
-    )
+    identity, notices = membership.identity(), Notices(notify)
+    current_policy = _follow(policy or Policy())
     identity.require("owner")
     await current_policy()
     if not sheets.is_folder and (only := await sheets.sheet_for(None)):

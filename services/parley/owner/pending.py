@@ -1,6 +1,7 @@
 """What a daemon does between proposals: it checks its files, and moves held decisions on."""
 
 import asyncio
+from collections import OrderedDict
 from collections.abc import Awaitable, Callable, Iterator
 from functools import cache
 from pathlib import Path
@@ -8,19 +9,26 @@ from pathlib import Path
 from parley.files.membership import Membership
 from parley.owner.notices import Notices
 from parley.owner.policy import Policy
-from parley.owner.records import Records
-from parley.owner.revisits import Revisits
+from parley.owner.records import Entry, Records
 from parley.owner.sheet_store import SheetStore
 from parley.owner.voter import Voter
 from parley.protocol.choice.values import fold, suggestion
-from parley.protocol.errors import InputError, ParleyError
+from parley.protocol.errors import CheckFailed, InputError, ParleyError
 from parley.protocol.group.topics import topic_key
-from parley.runtime.logs import log
+from parley.runtime.lanes import cost, pace
+from parley.runtime.logs import Complaint, log
 
 _INTERVAL = 0.25
+_QUEUES = 32  # further topics share one, since a proposer can make topics up
+_ANSWERED = None  # the queue of decisions whose ballot only needs sending
 
 
 class PendingRetrier:
+    """Looks again at held decisions when a sheet, the policy, the group or an answer changes.
+
+    Each topic has a queue of its own, so that no topic waits for another.
+    """
+
     def __init__(
         self,
         voter: Voter,
@@ -30,49 +38,74 @@ class PendingRetrier:
         policy: Callable[[], Awaitable[Policy]],
         notices: Notices,
     ) -> None:
-        self._identity, self._records = membership.identity, records
-        self._revisits = Revisits(voter, records)
+        self._voter, self._identity, self._records = voter, membership.identity, records
+        self._queues: dict[str | None, OrderedDict[str, None]] = {}
+        self._tasks = asyncio.TaskGroup()
         self._sheets, self._policy, self._notices = sheets, policy, notices
         self._faults: set[tuple[str, str, str]] = set()
 
     async def run(self) -> None:
-        try:
+        async with self._tasks:
             await self._watch()
-        finally:
-            await self._revisits.stop()
 
     async def _watch(self) -> None:
         known_rules: object = None
         known_sheets: dict[Path, object] = {}
-        known_answers, told = None, ""
+        known_answers, failure = None, Complaint("error", "will_retry", kind="held")
         while True:
-            self._revisits.check()
             try:
                 sheets, policy = self._sheets.versions(), await self._policy_or_fault()
-                rules, answers = (
-                    (policy, self._identity().roster),
-                    self._records.changes_by_others(),
-                )
+                rules = (policy, self._identity().roster)
+                answers = self._records.changes_by_others()
                 edited = {fold(path.stem) for path, _ in sheets.items() ^ known_sheets.items()}
                 every_topic = rules != known_rules or bool(edited and not self._sheets.is_folder)
                 if every_topic or edited:
                     await self._report_faults(policy)
                 if every_topic or edited or answers != known_answers:
-                    await self._revisit(None if every_topic else edited)
-                known_rules, known_sheets, known_answers, told = rules, sheets, answers, ""
+                    await self._queue_held(None if every_topic else edited)
+                known_rules, known_sheets, known_answers, failure.cause = rules, sheets, answers, ""
             except ParleyError as error:
-                if str(error) != told:
-                    log().error("will_retry", kind="held", cause=(told := str(error)))
+                failure.tell(error)
             await asyncio.sleep(_INTERVAL)
 
-    async def _revisit(self, topics: set[str] | None) -> None:
+    async def _queue_held(self, topics: set[str] | None) -> None:
         """Every answered decision, and those that wait under `topics`, or under any."""
         is_affected = cache(lambda topic: topics is None or topic_key(topic) in topics)
         for page in self._records.held_pages():
             for entry in page:
                 if entry.state != "waiting" or is_affected(entry.topic):
-                    self._revisits.add(entry)
+                    self._queue(entry)
             await asyncio.sleep(0)
+
+    def _queue(self, entry: Entry) -> None:
+        name = topic_key(entry.topic) if entry.state == "waiting" else _ANSWERED
+        if name and name not in self._queues and len(self._queues) >= _QUEUES:
+            name = ""
+        if name not in self._queues:
+            self._queues[name] = OrderedDict()
+            self._tasks.create_task(self._work_through(name))
+        self._queues[name][entry.id] = None
+
+    async def _work_through(self, name: str | None) -> None:
+        queue, failure = self._queues[name], Complaint("error", "will_retry", kind="held")
+        while queue:
+            id, _ = queue.popitem(last=False)
+            try:
+                await self._revisit(id)
+                await asyncio.sleep(0)  # let other work run, since `_revisit` may never wait
+            except ParleyError as error:
+                failure.tell(error)
+                queue[id] = None
+                await asyncio.sleep(_INTERVAL)
+        del self._queues[name]
+
+    async def _revisit(self, id: str) -> None:
+        await pace(cost(verdicts=self._records.find(id).options))
+        try:
+            await self._voter.revisit(self._records.find(id))
+        except CheckFailed as error:
+            log().warning("message_dropped", kind="held", id=id, check=error.code)
+            await self._records.release(id)
 
     async def _policy_or_fault(self) -> Policy | str:
         try:
@@ -91,12 +124,12 @@ class PendingRetrier:
         if isinstance(policy, str):
             faults.add(("broken_policy", "", policy))
         else:
-            faults.update(self._strays(policy))
+            faults.update(self._unknown_names(policy))
         for event, name, why in sorted(faults - self._faults):
             self._notices.tell(event, {"why": why}, **({"name": name} if name else {}))
         self._faults = faults
 
-    def _strays(self, policy: Policy) -> Iterator[tuple[str, str, str]]:
+    def _unknown_names(self, policy: Policy) -> Iterator[tuple[str, str, str]]:
         roster = self._identity().roster
         proposers = set(map(fold, roster.names("proposer")))
         for name in policy.names():

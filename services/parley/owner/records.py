@@ -2,8 +2,9 @@
 
 import sqlite3
 from collections.abc import Iterator
+from itertools import takewhile
 from pathlib import Path
-from typing import Literal, NamedTuple, Self
+from typing import Any, Literal, NamedTuple, Self
 
 import msgspec
 
@@ -75,6 +76,8 @@ _IF_WAITING = "WHERE id = ? AND state = 'waiting'"
 
 
 class Records:
+    """Reads return at once. Writes are awaited, and are on disk when they return."""
+
     def __init__(self, database: sqlite3.Connection) -> None:
         self._database = database
         self._write = GroupCommit(database).write
@@ -126,8 +129,7 @@ class Records:
 
     def is_charged(self, id: str) -> bool:
         """False for a decision that came while the policy was broken, and has yet to pass it."""
-        query = "SELECT 1 FROM decisions WHERE id = ? AND budget IS NOT NULL"
-        return bool(self._database.execute(query, (id,)).fetchone())
+        return self._field(id, "budget") is not None
 
     async def release(self, id: str, outcome: str | None = None) -> None:
         """Stop holding a decision: its ballot is stored, or its time is over."""
@@ -158,28 +160,26 @@ class Records:
     async def sent_late(self, now: int) -> list[str]:
         """Those of the ids so noted that can still take a ballot."""
         await self._write("DELETE FROM sent_late WHERE deadline < ?", (now,))
-        return [
-            id for (id,) in self._database.execute("SELECT id FROM sent_late ORDER BY deadline")
-        ]
+        rows = self._database.execute("SELECT id FROM sent_late ORDER BY deadline")
+        return [id for (id,) in rows]
 
     def knows(self, id: str) -> bool:
-        return bool(
-            self._database.execute("SELECT 1 FROM decisions WHERE id = ?", (id,)).fetchone()
-        )
+        return self._field(id, "id") is not None
 
     def ballot(self, id: str) -> BallotParcel | None:
-        row = self._database.execute("SELECT ballot FROM decisions WHERE id = ?", (id,)).fetchone()
-        return msgspec.msgpack.decode(row[0], type=BallotParcel) if row and row[0] else None
+        saved = self._field(id, "ballot")
+        return msgspec.msgpack.decode(saved, type=BallotParcel) if saved else None
 
     def proposal(self, id: str) -> Signed | None:
-        row = self._database.execute(
-            "SELECT proposal FROM decisions WHERE id = ?", (id,)
-        ).fetchone()
-        return msgspec.msgpack.decode(row[0], type=Signed) if row and row[0] else None
+        saved = self._field(id, "proposal")
+        return msgspec.msgpack.decode(saved, type=Signed) if saved else None
+
+    def _field(self, id: str, name: Literal["id", "budget", "ballot", "proposal"]) -> Any:
+        row = self._database.execute(f"SELECT {name} FROM decisions WHERE id = ?", (id,)).fetchone()
+        return row[0] if row else None
 
     def held(self) -> list[Entry]:
-        query = f"{_ENTRIES} WHERE proposal IS NOT NULL ORDER BY deadline"
-        return list(map(Entry._make, self._database.execute(query)))
+        return [entry for page in self.held_pages() for entry in page]
 
     def held_pages(self) -> Iterator[list[Entry]]:
         """The same, a few at a time. The database may change between pages."""
@@ -208,15 +208,9 @@ class Records:
         return Entry._make(found[0])
 
     def spent_since(self, time: int) -> list[tuple[str, int]]:
-        spent = []
-        for budget, seen in self._database.execute(
-            "SELECT budget, seen FROM decisions ORDER BY rowid DESC"
-        ):
-            if seen < time:
-                break
-            if budget is not None:
-                spent.append((budget, seen))
-        return spent[::-1]
+        rows = self._database.execute("SELECT budget, seen FROM decisions ORDER BY rowid DESC")
+        recent = takewhile(lambda row: row[1] >= time, rows)
+        return [(budget, seen) for budget, seen in recent if budget is not None][::-1]
 
     def trail(self, key: str) -> bytes | None:
         row = self._database.execute("SELECT trail FROM trails WHERE key = ?", (key,)).fetchone()

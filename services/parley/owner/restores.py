@@ -62,10 +62,9 @@ async def resend_lost_ballots(bus: Bus, membership: Membership, records: Records
 async def _resend(bus: Bus, membership: Membership, records: Records, id: str) -> None:
     if await bus.read("ballot", id, bus.member) is None and (ballot := records.ballot(id)):
         try:
-            await send_ballot(bus, membership.identity(), records, id, ballot)
+            with suppress(ProposalLost):
+                await send_ballot(bus, membership.identity(), records, id, ballot)
         except BusError:
             raise
-        except ProposalLost:
-            pass
         except ParleyError as error:
             log().error("ballot_not_resent", id=id, cause=str(error))

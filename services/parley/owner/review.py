@@ -28,6 +28,8 @@ from parley.runtime.logs import log
 
 
 class Review:
+    """Handles an owner's receipts: records each outcome, or raises the alarm."""
+
     def __init__(
         self, bus: Bus, membership: Membership, records: Records, notices: Notices, data: Path
     ) -> None:

@@ -4,7 +4,6 @@ import os
 
 from parley.bus.bus import Bus, look_twice
 from parley.bus.errors import Reconnected
-from parley.bus.stored import Stored
 from parley.owner.records import Records
 from parley.protocol.errors import InputError
 from parley.protocol.group.identity import Identity
@@ -42,12 +41,8 @@ async def send_ballot(
     except Reconnected:
         await send_ballot(bus, identity, records, id, ballot)
         return
+    # The ballot in our slot is the one that counts, whatever the database has.
     if earlier:
-        await adopt_stored(identity, records, earlier)
-
-
-async def adopt_stored(identity: Identity, records: Records, stored: Stored) -> None:
-    """The ballot in our slot is the one that counts, whatever the database has."""
-    counted = unseal_ballot(identity, stored.data, identity.name)
-    if counted != records.ballot(stored.id):
-        await records.adopt(stored.id, counted)
+        counted = unseal_ballot(identity, earlier.data, identity.name)
+        if counted != records.ballot(id):
+            await records.adopt(id, counted)

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from parley.bus.bus import Bus
 from parley.bus.stored import Stored
 from parley.files.membership import Membership
-from parley.owner.notices import Notices
+from parley.owner.notices import Notice, Notices
 from parley.owner.policy import HOUR, Budgets, Policy
 from parley.owner.records import Entry, Records, State
 from parley.owner.restores import notice_repeat
@@ -53,6 +53,8 @@ class Answer(NamedTuple):
 
 
 class Voter:
+    """Handles an owner's proposals: asks the policy and the sheet, and votes, declines or holds."""
+
     def __init__(
         self,
         bus: Bus,
@@ -68,7 +70,7 @@ class Voter:
         self._now = membership.now
         self._budgets = Budgets(records.spent_since(self._now() - HOUR))
         self._scorer = Scorer()
-        self._trails = Trails(records)
+        self._guard = Trails(records)
         self._told: Recent[int] = Recent(1_000)
 
     async def on_proposal(self, stored: Stored) -> None:
@@ -172,7 +174,7 @@ class Voter:
         with suppress(InputError):  # a broken policy trusts nobody
             if (await self._policy()).trusts(proposal.proposer, proposal.body.topic):
                 return None
-        return self._trails.admit(proposal.proposer, sheet, proposal.options)
+        return self._guard.admit(proposal.proposer, sheet, proposal.options)
 
     def _decline(self, proposal: AuthenticProposal, why: str) -> Answer:
         return Answer("declined", why, make_decline(self._identity(), proposal))
@@ -192,11 +194,6 @@ class Voter:
             log().info(entry.state, id=entry.id, proposer=entry.proposer)
 
     def _tell(self, event: str, entry: Entry) -> None:
-        deadline = to_instant(entry.deadline).isoformat()
-        private = {
-            "topic": entry.topic,
-            "title": entry.title,
-            "deadline": deadline,
-            "why": entry.why,
-        }
-        self._notices.tell(event, dict(private), id=entry.id, proposer=entry.proposer)
+        private: Notice = {"topic": entry.topic, "title": entry.title, "why": entry.why}
+        private["deadline"] = to_instant(entry.deadline).isoformat()
+        self._notices.tell(event, private, id=entry.id, proposer=entry.proposer)

@@ -24,10 +24,10 @@ _SIZE_STEP = 4  # the work in one lane differs by at most this factor
 _SMALL_PLACES = 64
 _LARGE_PLACES = 3
 _NAMED_LANES = 32  # further names share a lane, since a proposer can make names up
-_QUIET = 0.05
-_BREATH = 0.002
+_QUIET = 0.05  # after so long without small work, large work need not leave it time
+_SHORTEST_GAP = 0.002  # between two large steps
 
-_Key = tuple[str | None, int]
+_Key = tuple[str | None, int]  # a lane's name, and its class of size
 
 
 def cost(*, verdicts: int = 0, size: int = 0) -> int:
@@ -94,28 +94,28 @@ class Place:
         if name and (name, size) not in self._lanes and len(self._lanes) >= _NAMED_LANES:
             name = ""
         self._leave()
-        if not (lane := self._lane((name, size))).has_place(self._id):
+        if not self._take((name, size)):
             raise LaneFull((name, size))
-        lane.holders[self._id] += 1
-        self._key = (name, size)
         self._on_enter()
 
     async def wait(self, full: _Key) -> None:
         """Until this has a place in the lane that was full."""
-        if (lane := self._lane(full)).has_place(self._id):
-            lane.holders[self._id] += 1
-            self._key = full
+        if self._take(full):
             return
         turn: asyncio.Future[None] = asyncio.get_running_loop().create_future()
-        lane.waiting.setdefault(self._id, []).append(turn)
+        self._lanes[full].waiting.setdefault(self._id, []).append(turn)
         try:
             await turn
         finally:
             if not turn.cancelled():
                 self._key = full
 
-    def _lane(self, key: _Key) -> _Lane:
-        return self._lanes.setdefault(key, _Lane(_LARGE_PLACES if key[1] else _SMALL_PLACES))
+    def _take(self, key: _Key) -> bool:
+        lane = self._lanes.setdefault(key, _Lane(_LARGE_PLACES if key[1] else _SMALL_PLACES))
+        if has_place := lane.has_place(self._id):
+            lane.holders[self._id] += 1
+            self._key = key
+        return has_place
 
     def _leave(self) -> None:
         if key := self._key:
@@ -158,14 +158,14 @@ async def pace(cost: int) -> None:
 
     def pass_on(latest: float) -> None:
         if loop.time() < min(processor.small_at + _QUIET, latest):
-            loop.call_later(_BREATH, pass_on, latest)
+            loop.call_later(_SHORTEST_GAP, pass_on, latest)
             return
         turn.set_result(None)
         if processor.turn is turn:
             processor.turn = None
 
     def after_step(began: float) -> None:
-        loop.call_later(_BREATH, pass_on, 2 * loop.time() - began)
+        loop.call_later(_SHORTEST_GAP, pass_on, 2 * loop.time() - began)
 
     try:
         if earlier:

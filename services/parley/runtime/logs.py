@@ -20,6 +20,19 @@ class _Stderr:
     debug = info = warning = error = msg
 
 
+class Complaint:
+    """A trouble that is met again and again. It is logged only when its cause changes."""
+
+    def __init__(self, level: str, event: str, **facts: object) -> None:
+        self._level, self._event, self._facts = level, event, facts
+        self.cause = ""  # empty while all is well
+
+    def tell(self, cause: object) -> None:
+        if str(cause) != self.cause:
+            self.cause = str(cause)
+            getattr(log(), self._level)(self._event, **self._facts, cause=self.cause)
+
+
 def loggable(error: Exception) -> str:
     """Only Parley's own messages are known to hold no score or secret."""
     return str(error) if isinstance(error, ParleyError) else type(error).__name__

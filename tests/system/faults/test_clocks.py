@@ -70,8 +70,8 @@ async def test_a_step_of_the_brokers_clock_is_followed(net, monkeypatch):
     bus = (await net.client()).bus
     for step in (300_000, -300_000):
         bus.clock.correct(true_now() + step, time.monotonic())  # as it read before its step
-        assert abs(bus.now() - true_now()) > 200_000
-        await eventually(lambda: abs(bus.now() - true_now()) < 2000)
+        assert abs(bus.clock.now() - true_now()) > 200_000
+        await eventually(lambda: abs(bus.clock.now() - true_now()) < 2000)
 
 
 async def test_a_person_on_a_fast_clock_sees_the_decision_and_answers_it(net, tmp_path):
