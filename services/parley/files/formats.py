@@ -84,7 +84,7 @@ def _load(path: StrPath, *, tables: bool, worksheet: str | None = None) -> objec
 
 
 def _without_strays(document: object, place: str, remedy: str) -> object:
-    """A spec ignores unknown top-level keys, so one slip here would erase a red line."""
+    """Refuse `hard` or `utility` outside a party: a spec would ignore it, and lose red lines."""
     for key in ("hard", "utility"):
         if isinstance(document, dict) and "parties" in document and key in document:
             raise InputError(f"{place}: {key!r} belongs to no party; {remedy.format(key)}")

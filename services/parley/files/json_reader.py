@@ -7,6 +7,7 @@ a second pass over the tokens finds the line.
 import json
 import math
 import re
+from collections import Counter
 
 from parley.files.limits import MAX_NESTING, MAX_VALUES, TOO_DEEP
 from parley.files.text import quote
@@ -47,11 +48,8 @@ def unique_keys(pairs: list[tuple[str, object]]) -> dict[str, object]:
     """An `object_pairs_hook` that refuses a repeated key, where the last would silently win."""
     found = dict(pairs)
     if len(found) < len(pairs):
-        seen = set()
-        for key, _ in pairs:
-            if key in seen:
-                raise InputError(repeated_key(key))
-            seen.add(key)
+        counts = Counter(key for key, _ in pairs)
+        raise InputError(repeated_key(next(key for key in found if counts[key] > 1)))
     return found
 
 

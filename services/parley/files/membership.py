@@ -9,8 +9,8 @@ from pathlib import Path
 import msgspec
 
 from parley import clock
-from parley.files.disk import StrPath, display_name, read_bytes, write_bytes
-from parley.files.text import decode, read_text
+from parley.files.disk import StrPath, write_bytes
+from parley.files.text import blaming, read_text
 from parley.protocol.errors import InputError
 from parley.protocol.group.identity import Identity
 from parley.protocol.group.keys import Secret
@@ -24,11 +24,10 @@ _OTHERS_MAY_USE = 0o027  # a group may read, as mounted secrets need
 def load_group(path: StrPath) -> Group:
     text = read_text(path)
     try:
-        return parse_group(tomllib.loads(text))
+        with blaming(str(path)):
+            return parse_group(tomllib.loads(text))
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{path}: not a valid group file: {error}") from None
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
 
 
 def save_group(path: StrPath, group: Group, *, replace: bool = True) -> None:
@@ -39,11 +38,9 @@ def save_group(path: StrPath, group: Group, *, replace: bool = True) -> None:
 
 
 def load_secret(path: StrPath) -> Secret:
-    text = decode(read_bytes(path, MIB), display_name(path))
-    try:
+    text = read_text(path, MIB)
+    with blaming(str(path)):
         secret = Secret.parse(text)
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
     if os.name == "posix" and Path(path).is_file() and Path(path).stat().st_mode & _OTHERS_MAY_USE:
         raise InputError(f"{path}: other users can use this secret; run chmod 600 on it")
     return secret
@@ -63,44 +60,40 @@ def file_version(path: StrPath) -> tuple[int, int, int] | None:
 
 
 class Membership:
-    """Follows both files as they change, so that a daemon needs no restart."""
+    """A member's identity, read again when either file changes, so a daemon needs no restart."""
 
     def __init__(self, group_path: StrPath, key_path: StrPath, *, early: bool = False) -> None:
-        """With `early`, a member that has yet to join gets the seat that it will have."""
+        """With `early`, a member that has yet to join gets the identity that it will have."""
         self._early = early
         self._paths = (group_path, key_path)
         self._versions = [file_version(path) for path in self._paths]
         self.broker_clock: Callable[[], int] | None = None
         self._checked = self.now()
-        self._identity = self._take_seat(
-            load_group(group_path), load_secret(key_path), self._checked
-        )
+        self._identity = self._load(self._checked)
 
     def now(self) -> int:
         """By the broker's clock, or by this machine's until there has been a connection."""
         return (self.broker_clock or clock.now)()
 
     def identity(self) -> Identity:
-        """Raises while a file is broken or the key is retired: old trust is never used instead."""
+        """The identity now. Raises, and never gives an older one, if a file or the key is bad."""
         now, identity = self.now(), self._identity
-        # Once a millisecond, which is sooner than a message made under a changed file can come.
+        # Look at the files once a millisecond: no message made under a changed file comes sooner.
         if now != self._checked:
             if (versions := [file_version(path) for path in self._paths]) != self._versions:
-                identity = self._take_seat(
-                    load_group(self._paths[0]), load_secret(self._paths[1]), now
-                )
-                if (identity.group.id, identity.name) != (
-                    self._identity.group.id,
-                    self._identity.name,
-                ):
+                old, identity = identity, self._load(now)
+                if (identity.group.id, identity.name) != (old.group.id, old.name):
                     raise InputError(f"{self._paths[0]}: now names another group or member")
                 self._identity, self._versions = identity, versions
             self._checked = now
         if not identity.is_current(now):
-            self._identity = self._take_seat(identity.group, identity.secret, now)
+            self._identity = self._identify(identity.group, identity.secret, now)
         return self._identity
 
-    def _take_seat(self, group: Group, secret: Secret, now: int) -> Identity:
+    def _load(self, now: int) -> Identity:
+        return self._identify(load_group(self._paths[0]), load_secret(self._paths[1]), now)
+
+    def _identify(self, group: Group, secret: Secret, now: int) -> Identity:
         if self._early:
             entries = [
                 entry for keys in secret.keys for entry in group.holders_of(keys.public.sign)

@@ -1,35 +1,32 @@
 """Receipts and local records as files. They may be far larger than the spec that they came from,
 so they have limits of their own, which hold for writing as for reading."""
 
+import re
 from collections.abc import Iterable, Iterator
 
-from parley.files.disk import StrPath, display_name, read_bytes, write_bytes
+from parley.files.disk import StrPath, display_name, write_bytes
 from parley.files.json_reader import VALUE_MARKS, parse_json
 from parley.files.limits import MAX_RECEIPT_BYTES, MAX_RECEIPT_VALUES
-from parley.files.text import decode
+from parley.files.text import read_text
 from parley.protocol.errors import InputError, LimitError
 from parley.protocol.limits import MIB
 
-_TELLTALES = {"format", "transcript", "entries"}
+_KNOWN_KEYS = {"format", "transcript", "entries"}
 
 
 def load_receipt(path: StrPath) -> object:
     """Read a signed receipt or a local record as plain values."""
     place = display_name(path)
-    text = decode(read_bytes(path, MAX_RECEIPT_BYTES), place)
+    text = read_text(path, MAX_RECEIPT_BYTES)
     if not text or text.isspace():
         raise InputError(f"{place}: the file is empty")
-    document = parse_json(text, place, MAX_RECEIPT_VALUES) if _opens_an_object(text) else None
-    if not isinstance(document, dict) or not _TELLTALES & document.keys() or _is_summary(document):
+    document = parse_json(text, place, MAX_RECEIPT_VALUES) if re.match(r"\s*\{", text) else None
+    if not isinstance(document, dict) or not _KNOWN_KEYS & document.keys() or _is_summary(document):
         raise InputError(
             f"{place}: this is not a receipt; save one with --out on"
             " `parley propose`, `parley receipt` or `parley decide`"
         )
     return document
-
-
-def _opens_an_object(text: str) -> bool:
-    return next(mark for mark in text if not mark.isspace()) == "{"
 
 
 def _is_summary(document: dict[str, object]) -> bool:

@@ -8,14 +8,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import date, datetime, time
 
-from parley.files.disk import StrPath, display_name, read_bytes
+from parley.files.disk import MAX_FILE_BYTES, StrPath, display_name, read_bytes
 from parley.protocol.errors import InputError
 
 _SAVE_AS_UTF8 = 'this is not UTF-8 text: save the file as UTF-8 (in Excel, as "CSV UTF-8")'
 
 
-def read_text(path: StrPath) -> str:
-    return decode(read_bytes(path), display_name(path))
+def read_text(path: StrPath, limit: int = MAX_FILE_BYTES) -> str:
+    return decode(read_bytes(path, limit), display_name(path))
 
 
 def decode(data: bytes, place: str) -> str:

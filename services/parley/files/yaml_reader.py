@@ -62,6 +62,8 @@ def _quote_op(op: str) -> str:
 
 
 class _Builder:
+    """Builds a document from events, and counts its size and depth as it goes."""
+
     def __init__(self, events: Iterator[yaml.Event]) -> None:
         self.switches = Switches()
         self._events = events

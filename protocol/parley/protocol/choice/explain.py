@@ -65,7 +65,7 @@ class AbsentAttribute(Struct, frozen=True):
 
 
 class Explanation:
-    """Index or iterate it for one `OptionExplanation` at a time."""
+    """What a sheet makes of the options. Index or iterate it for each `OptionExplanation`."""
 
     def __init__(self, sheet: Sheet, options: Options) -> None:
         self.sheet = sheet

@@ -25,13 +25,9 @@ class HardConstraint(Struct, frozen=True):
     predicate: Function
 
 
-class Evaluation(Struct, frozen=True):
-    feasible: bool
-    violated: list[str]
-    score: float
-
-
 class PreferenceSheet:
+    """One owner's red lines and utility, as functions that are called with each option."""
+
     def __init__(
         self,
         owner: str,
@@ -48,7 +44,8 @@ class PreferenceSheet:
 
     def assess(self, options: Sequence[object]) -> Assessment:
         answers = [self._call(line.predicate, options) for line in self.hard]
-        return self._judge(len(options), answers, self._utilities(options))
+        utilities = None if self.utility is None else self._call(self.utility, options)
+        return self._judge(len(options), answers, utilities)
 
     async def assess_async(self, options: Sequence[object]) -> Assessment:
         answers = [await _call_async(line.predicate, options) for line in self.hard]
@@ -59,15 +56,8 @@ class PreferenceSheet:
         """Name each red line that `option` crosses."""
         return [c.name for c in self.hard if self._call(c.predicate, [option])[0] is not True]
 
-    def evaluate(self, option: object) -> Evaluation:
-        violated = self.crossed(option)
-        return Evaluation(not violated, violated, self._scores(1, self._utilities([option]))[0])
-
     def __repr__(self) -> str:
         return f"<sheet of {self.owner!r}>"
-
-    def _utilities(self, options: Sequence[object]) -> list[object] | None:
-        return None if self.utility is None else self._call(self.utility, options)
 
     def _call(self, function: Function, options: Sequence[object]) -> list[object]:
         """What `function` returns or raises for each option."""
@@ -100,15 +90,13 @@ class PreferenceSheet:
                         odd = f"{_outcome(result)} for options[{index}]"
             if odd:
                 warnings.append(f"the red line {show(line.name)} {odd}, which counts as crossed")
-        return Assessment(acceptable, self._scores(count, utilities), warnings)
-
-    def _scores(self, count: int, utilities: list[object] | None) -> list[float]:
         if utilities is None:
-            return [NEUTRAL_SCORE] * count
-        return [
+            return Assessment(acceptable, [NEUTRAL_SCORE] * count, warnings)
+        scores = [
             result if type(result) is float and 0.0 < result <= 1.0 else self._clamp(result, index)
             for index, result in enumerate(utilities)
         ]
+        return Assessment(acceptable, scores, warnings)
 
     def _clamp(self, result: object, index: int) -> float:
         cause = result if isinstance(result, Exception) else None

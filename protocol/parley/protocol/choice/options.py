@@ -20,6 +20,8 @@ T = TypeVar("T")
 
 
 class Options(Sequence[Option]):
+    """The options in order, which a sheet reads one attribute at a time. Made by `parse`."""
+
     def __init__(self, count: int, spellings: dict[str, set[str]]) -> None:
         self._count = count
         self._spellings = spellings
@@ -28,26 +30,20 @@ class Options(Sequence[Option]):
     @classmethod
     def parse(cls, source: object) -> "Options":
         """Read an `Options`, a list of objects, or a mapping with "options" or "grid"."""
-        if isinstance(source, (list, tuple)):
-            return _Listed(source)
         if isinstance(source, Options):
             return source
         if not isinstance(source, Mapping):
-            raise InputError(f"options: expected a list of objects, got {show(source)}")
+            return _Listed(source)
         listed, grid = source.get("options"), source.get("grid")
         if listed is not None and grid is not None:
             raise InputError('give either "options" or "grid", not both')
-        if grid is not None:
-            return _Grid(grid)
-        if listed is None:
+        if listed is None and grid is None:
             raise InputError('there are no options: give "options" (a list) or "grid"')
-        if not isinstance(listed, (list, tuple)):
-            raise InputError(f"options: expected a list of objects, got {show(listed)}")
-        return _Listed(listed)
+        return _Listed(listed) if grid is None else _Grid(grid)
 
     @abstractmethod
     def to_document(self) -> dict[str, Json]:
-        """What travels, and what `parse` reads back."""
+        """The form that a proposal carries, and that `parse` reads back."""
 
     @abstractmethod
     def _option(self, index: int) -> Option: ...
@@ -110,15 +106,13 @@ def _repeat_each(values: Sequence[T], times: int) -> Iterable[T]:
     return chain.from_iterable(map(repeat, values, repeat(times)))
 
 
-def require_options(count: int) -> None:
-    if not count:
-        raise InputError("options: there are no options to choose from")
-    require_within(count, MAX_OPTIONS, "options")
-
-
 class _Listed(Options):
-    def __init__(self, source: Sequence[object]) -> None:
-        require_options(len(source))
+    def __init__(self, source: object) -> None:
+        if not isinstance(source, (list, tuple)):
+            raise InputError(f"options: expected a list of objects, got {show(source)}")
+        if not source:
+            raise InputError("options: there are no options to choose from")
+        require_within(len(source), MAX_OPTIONS, "options")
         self._rows: list[Option] = []
         shapes: set[tuple[str, ...]] = set()
         spellings: dict[str, set[str]] = {}

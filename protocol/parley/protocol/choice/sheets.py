@@ -43,6 +43,8 @@ class Threshold(NamedTuple):
 
 
 class Sheet:
+    """One owner's red lines (`hard`) and weighted terms (`utility`). Made by `parse_sheet`."""
+
     def __init__(self, owner: str, hard: Sequence[RedLine], utility: Sequence[Term]) -> None:
         self.owner = owner
         self.hard = tuple(hard)
@@ -76,7 +78,7 @@ class Sheet:
         ]
 
     def __repr__(self) -> str:
-        return f"<sheet of {self.owner!r}>"  # a repr can end up in a log
+        return f"<sheet of {self.owner!r}>"  # only the name, since a repr can reach a log
 
     def _answers(
         self, options: Options, warnings: list[str]

@@ -24,6 +24,8 @@ _SETTINGS = ("prefer", "direction", "lo", "hi", "scores")
 
 
 class Term(Struct, frozen=True):
+    """One weighted part of a score. `rate` gives its number for each cell of a column."""
+
     attr: str
     weight: float
     settings: Settings

@@ -7,13 +7,16 @@ built-in types, finite numbers, 64-bit integers, valid Unicode, and no two keys 
 import reprlib
 from collections.abc import Collection, Iterable, Mapping
 from math import isfinite
-from typing import TypeAlias
+from typing import TypeAlias, TypeVar
 from unicodedata import normalize
+
+import msgspec
 
 from parley.protocol.errors import InputError, LimitError
 from parley.protocol.limits import MAX_DEPTH, MAX_LIST_VALUES, require_within
 
 Json: TypeAlias = "bool | int | float | str | list[Json] | dict[str, Json] | None"
+T = TypeVar("T")
 
 _INTEGERS = range(-(2**63), 2**63)
 # Pasted text brings zero-width characters, which `str.strip` keeps and nobody can see.
@@ -95,6 +98,14 @@ def all_plain(values: Iterable[object]) -> bool:
         elif type(value) is not bool and value is not None:
             return False
     return True
+
+
+def convert(document: object, shape: type[T], refusal: str) -> T:
+    """Read plain values as `shape`, or raise an `InputError` that starts with `refusal`."""
+    try:
+        return msgspec.convert(document, shape)
+    except (msgspec.ValidationError, UnicodeEncodeError) as error:
+        raise InputError(f"{refusal}: {error}") from None
 
 
 def clean_text(value: object, place: str) -> str:

@@ -1,7 +1,7 @@
 """What leaves an owner: one whole number for each option, and only what the rule needs.
 
-A red line carries no score and no reason. Under `relative` and `ranked`, the owner's own scale
-stays behind as well.
+A red line is sent without a score or a reason. Under `relative` and `ranked`, scores are rescaled
+first, so that the owner's own scale is not sent either.
 """
 
 import struct
@@ -43,7 +43,7 @@ def _exact_top(values: Sequence[int]) -> int:
 
 
 def pack(verdicts: Sequence[int]) -> bytes:
-    """Four bytes each, so that the size reveals nothing."""
+    """Write four bytes for each verdict, so that the size reveals none of them."""
     return struct.pack(f"<{len(verdicts)}i", *verdicts)
 
 

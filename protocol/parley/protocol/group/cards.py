@@ -10,12 +10,10 @@ from typing import Annotated, Literal
 
 import msgspec
 from msgspec import Meta, Struct
-from nacl import bindings as sodium
-from nacl.exceptions import BadSignatureError
 
-from parley.protocol.choice.values import clean_text, fold
+from parley.protocol.choice.values import clean_text, convert, fold
 from parley.protocol.errors import InputError
-from parley.protocol.group.keys import Keys, PublicKeys, context, is_usable
+from parley.protocol.group.keys import Keys, PublicKeys, context, is_signature, is_usable
 from parley.protocol.group.terms import Name
 from parley.protocol.limits import MAX_NAME_LENGTH, require_within
 
@@ -53,15 +51,10 @@ def parse_card(document: object) -> Card:
             "this is a secret key file, not a card. Only the card is for sharing: if this file "
             "has left its holder's hands, replace the key"
         )
-    try:
-        card = msgspec.convert(document, Card)
-    except (msgspec.ValidationError, UnicodeEncodeError) as error:
-        raise InputError(f"not a Parley card: {error}") from None
+    card = convert(document, Card, "not a Parley card")
     name = clean_name(card.name, "the name")
-    try:
-        sodium.crypto_sign_open(card.signature + _statement(name, card.keys), card.keys.sign)
-    except BadSignatureError:
-        raise InputError("the card was changed after it was signed; ask for a new one") from None
+    if not is_signature(card.signature, _statement(name, card.keys), card.keys.sign):
+        raise InputError("the card was changed after it was signed; ask for a new one")
     if not is_usable(card.keys):
         raise InputError("the card's encryption key is not a usable key")
     return msgspec.structs.replace(card, name=name)

@@ -35,12 +35,11 @@ def remove_member(plan: Plan, name: str) -> Plan:
     def leave(topic: Topic) -> Topic:
         return replace(topic, owners=others(topic.owners), proposers=others(topic.proposers))
 
-    return _each(
-        plan,
-        lambda group: replace(
-            group, members=_without(group.members, name), topics=tuple(map(leave, group.topics))
-        ),
-    )
+    def change(group: Group) -> Group:
+        topics = tuple(map(leave, group.topics))
+        return replace(group, members=_without(group.members, name), topics=topics)
+
+    return _each(plan, change)
 
 
 def change_member(plan: Plan, name: str, **fields: object) -> Plan:

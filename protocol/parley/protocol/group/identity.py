@@ -4,7 +4,8 @@ from parley.protocol.errors import InputError
 from parley.protocol.group.keys import Secret
 from parley.protocol.group.roster import Group, Role
 
-# A signature counts by when the broker stores it, so one made in a key's last moments is void.
+# Sign with the next key this many milliseconds early. A signature is judged when the broker stores
+# it, and by then the old key could be retired.
 HANDOVER = 60_000
 
 

@@ -13,6 +13,7 @@ import msgspec
 import nkeys
 from msgspec import Meta, Struct
 from nacl import bindings as sodium
+from nacl.exceptions import BadSignatureError
 
 from parley.protocol.errors import InputError
 
@@ -52,7 +53,7 @@ class Keys:
         return sodium.crypto_sign(message, self._signing)[: sodium.crypto_sign_BYTES]
 
     def shared_with(self, peer: bytes) -> bytes:
-        """The crypto_box key for `peer`. Pass only keys from the group file: each is kept."""
+        """The crypto_box key for `peer`. It is cached, so pass only keys from the group file."""
         if peer not in self._shared:
             self._shared[peer] = sodium.crypto_box_beforenm(peer, self._decrypting)
         return self._shared[peer]
@@ -93,8 +94,16 @@ class Secret:
         return self.keys[0].public
 
 
+def is_signature(signature: bytes, message: bytes, public: bytes) -> bool:
+    try:
+        # Compare the result, or a signature of the wrong length could shift the message.
+        return sodium.crypto_sign_open(signature + message, public) == message
+    except BadSignatureError:
+        return False
+
+
 def key_hint(encryption_key: bytes) -> bytes:
-    """Stands for a recipient in a sealed message."""
+    """The start of a public key, by which a sealed message lists a recipient."""
     return encryption_key[:8]
 
 

@@ -22,7 +22,7 @@ ROLES: tuple[Role, ...] = get_args(Role)
 _GROUP_BLOCKS = 8  # 132 bits: whoever writes the file could search for two that collide
 
 Plan: TypeAlias = dict[int, Group]  # in order of time, and never empty
-Entry = TypeVar("Entry", bound=Dated)
+Item = TypeVar("Item", bound=Dated)
 
 
 def snapshot(group: Group, time: int) -> Group:
@@ -56,7 +56,7 @@ def plan_from(group: Group, time: int) -> Plan:
 
 
 def group_fingerprint(group: Group, now: int) -> str:
-    """Covers the present and every scheduled change, but not the past, which copies date apart.
+    """Hash the present and every scheduled change, but not the past, whose dates vary by copy.
 
     A key that is scheduled to join can already sign, so it must not hide from the comparison.
     """
@@ -123,11 +123,11 @@ def _in_order(names: tuple[str, ...] | None) -> tuple[str, ...] | None:
     return names and tuple(sorted(set(names)))
 
 
-def _undated(entry: Entry) -> Entry:
+def _undated(entry: Item) -> Item:
     return replace(entry, since=None, until=None)
 
 
-def _redate(entries: Iterable[Entry], plan: dict[int, tuple[Entry, ...]]) -> tuple[Entry, ...]:
+def _redate(entries: Iterable[Item], plan: dict[int, tuple[Item, ...]]) -> tuple[Item, ...]:
     """End each entry when the plan stops listing it, and start one for each that it adds."""
     start = min(plan)
     # An entry that has not begun is no part of the past: the plan lists it again, or drops it.
@@ -135,14 +135,14 @@ def _redate(entries: Iterable[Entry], plan: dict[int, tuple[Entry, ...]]) -> tup
     ended = [entry for entry in begun if entry.ended_by(start - 1)]
     running = [replace(entry, until=None) for entry in begun if not entry.ended_by(start - 1)]
     for time, listed in plan.items():
-        instant, wanted = to_instant(time), {_essence(entry): entry for entry in listed}
-        ended += [replace(old, until=instant) for old in running if _essence(old) not in wanted]
-        running = [old for old in running if wanted.pop(_essence(old), None)]
+        instant, wanted = to_instant(time), {_content(entry): entry for entry in listed}
+        ended += [replace(old, until=instant) for old in running if _content(old) not in wanted]
+        running = [old for old in running if wanted.pop(_content(old), None)]
         running += [replace(new, since=instant) for new in wanted.values()]
     return (*running, *ended)
 
 
-def _essence(entry: Dated) -> tuple[object, ...]:
+def _content(entry: Dated) -> tuple[object, ...]:
     """What an entry says, whatever its dates and the order of its lists."""
     fields = msgspec.structs.astuple(_undated(entry))
     return tuple(frozenset(field) if isinstance(field, tuple) else field for field in fields)
@@ -159,7 +159,7 @@ def _earlier_settings(group: Group, plan: Plan) -> Iterator[EarlierSettings]:
 
 
 def _refuse_revived_keys(group: Group, start: int) -> None:
-    """A retired key may be a stolen one, so an old card or file must not bring it back."""
+    """Refuse an old card or file that brings a retired key back: the key may be stolen."""
     for member in group.members:
         if member.since is None or (since := to_millis(member.since)) < start:
             continue

@@ -12,10 +12,10 @@ from collections.abc import Hashable, Iterable
 from functools import cached_property
 from typing import Annotated, Literal
 
-import msgspec
 from msgspec import Meta, Struct
 
 from parley.protocol.choice.rules import Rule
+from parley.protocol.choice.values import convert
 from parley.protocol.errors import InputError
 from parley.protocol.group.keys import PublicKeys, is_usable, key_hint
 from parley.protocol.group.modes import MODES, ModeName
@@ -40,7 +40,7 @@ class Dated(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknow
     until: Instant | None = None
 
     def __post_init__(self) -> None:
-        # Such an entry would be in no roster, and so in no fingerprint, yet its key could sign.
+        # Refuse an entry that is never in force: no fingerprint shows it, yet its key could sign.
         if self.since and self.until and to_millis(self.since) >= to_millis(self.until):
             raise ValueError("`until` must be later than `since`")
 
@@ -72,6 +72,8 @@ class EarlierSettings(Struct, frozen=True, omit_defaults=True, forbid_unknown_fi
 
 
 class Group(Struct, frozen=True, dict=True, omit_defaults=True, forbid_unknown_fields=True):
+    """A group file, with its past and scheduled entries. `at` gives those of one moment."""
+
     format: Literal["parley-group/1"]
     name: Name
     id: Id
@@ -172,7 +174,7 @@ class Roster:
         return self._terms[listed, proposer]
 
     def require_sound(self) -> None:
-        """Refuse what no later addition could mend."""
+        """Refuse a roster that is wrong in a way that adding members would not fix."""
         owners = self.names("owner")
         require_within(len(owners), MAX_OWNERS, "owners")
         if len(self.coordinators) > 1:
@@ -209,25 +211,22 @@ class Roster:
 
 
 def parse_group(document: object) -> Group:
-    try:
-        group = msgspec.convert(document, Group)
-    except (msgspec.ValidationError, UnicodeEncodeError) as error:
-        raise InputError(f"not a valid group file: {error}") from None
+    group = convert(document, Group, "not a valid group file")
     holders: dict[bytes | str, str] = {}
     for member in group.members:
         if not is_usable(member.keys):
             raise InputError(f"the encryption key of {member.name!r} is not a usable key")
-        # The hint, since a key that only starts like a rival's would take its place as recipient.
+        # Compare key hints: a key that only starts like another would replace it as a recipient.
         for key in (member.keys.sign, key_hint(member.keys.encrypt), member.keys.login):
             if holders.setdefault(key, member.name) != member.name:
                 raise InputError(f"{holders[key]!r} and {member.name!r} have the same key")
     for time in (0, *group.changes):
-        Roster(group, time)
+        Roster(group, time)  # refuses a name that is listed twice
     return group
 
 
 def member_token(group: str, name: str) -> str:
-    """Stands for a member in subjects. It follows the name, so it outlives a key."""
+    """A member's name as it appears in subjects. It stays the same when the key changes."""
     return hashlib.sha256(f"parley/1/member\n{group}\n{name}".encode()).hexdigest()[:32]
 
 

@@ -32,6 +32,8 @@ class Agent(Struct, frozen=True):
 
 
 class ConsensusResult(Struct, frozen=True):
+    """The outcome of a decision in one process, with all that it was made from."""
+
     status: Literal["agreed", "deadlock"]
     decision: Option | None
     winner: int | None  # the decision's index in `options`

@@ -110,9 +110,8 @@ def _check_summary(
     if not is_hash(document.get("transcript_sha256", recomputed), recomputed):
         return Check("record", "failed", "the file's transcript_sha256 is not its transcript's")
     for name in ("status", "decision"):
-        if name in document and not same_json(
-            document[name], getattr(transcript.result, name, None)
-        ):
+        recorded = getattr(transcript.result, name, None)
+        if name in document and not same_json(document[name], recorded):
             return Check("record", "failed", f"the file's {name} is not its transcript's")
     return Check("record", "passed", "the file agrees with its transcript")
 

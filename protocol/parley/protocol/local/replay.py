@@ -6,7 +6,6 @@ this is a transcript, and it does not hold up.
 
 from collections.abc import Iterable, Mapping
 from functools import partial, reduce
-from hashlib import sha256
 from math import fsum
 from operator import add
 
@@ -20,19 +19,10 @@ from parley.protocol.choice.values import same_json, show
 from parley.protocol.choice.verdicts import RED_LINE, mask
 from parley.protocol.errors import CheckFailed, InputError
 from parley.protocol.limits import require_decidable
-from parley.protocol.local.transcript import REASONS, canonical
+from parley.protocol.local.transcript import REASONS, Verdict, canonical, frame, hash_of
 
 
-class Verdict(Struct, frozen=True, forbid_unknown_fields=True, gc=False):
-    owner: str
-    acceptable: bool
-    score: float  # JavaScript writes 1.0 as 1, which this reads back as 1.0
-    reason: str
-    sig: str | None
-    pubkey_hex: str | None
-
-
-class Entry(Struct, frozen=True, forbid_unknown_fields=True):
+class OptionVerdicts(Struct, frozen=True, forbid_unknown_fields=True):
     option: object
     verdicts: list[Verdict]
 
@@ -44,7 +34,9 @@ class Result(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class UnverifiedTranscript(Struct, frozen=True, forbid_unknown_fields=True):
-    entries: list[Entry]
+    """A transcript of the right shape. `replay` checks what it says."""
+
+    entries: list[OptionVerdicts]
     result: Result | None
 
     @property
@@ -87,12 +79,9 @@ def is_hash(claimed: object, found: str) -> bool:
 
 
 def _hash(transcript: UnverifiedTranscript) -> str:
-    """Of `canonical(transcript)`, an entry at a time so that a large one is not copied."""
-    found = sha256(b'{"entries": [')
-    for index, entry in enumerate(transcript.entries):
-        found.update((", " * bool(index) + canonical(msgspec.to_builtins(entry))).encode())
-    found.update(f'], "result": {canonical(msgspec.to_builtins(transcript.result))}}}'.encode())
-    return found.hexdigest()
+    """Hash `canonical(transcript)` an entry at a time, so that a large one is not copied."""
+    entries = map(canonical, map(msgspec.to_builtins, transcript.entries))
+    return hash_of(frame(entries, msgspec.to_builtins(transcript.result)))
 
 
 def _with_floats(transcript: UnverifiedTranscript) -> UnverifiedTranscript | None:
@@ -154,7 +143,7 @@ def replay(
     raise CheckFailed("rule", f"under {rule} the verdicts give {due}, which is not the result")
 
 
-def _by_owner(entries: list[Entry]) -> dict[str, Assessment]:
+def _by_owner(entries: list[OptionVerdicts]) -> dict[str, Assessment]:
     if not entries or not entries[0].verdicts:
         raise CheckFailed("verdicts", "the transcript holds no verdicts to decide from")
     rows: dict[str, list[Verdict]] = {verdict.owner: [] for verdict in entries[0].verdicts}

@@ -23,7 +23,18 @@ REASONS = {True: "ok", False: "red-line"}
 _VERDICTS_IN_A_CHUNK = 10_000
 
 
+class Verdict(msgspec.Struct, frozen=True, forbid_unknown_fields=True, gc=False):
+    owner: str
+    acceptable: bool
+    score: float  # JavaScript writes 1.0 as 1, which this reads back as 1.0
+    reason: str
+    sig: str | None
+    pubkey_hex: str | None
+
+
 class Transcript:
+    """The transcript of a decision made here. Its text is built only when it is asked for."""
+
     def __init__(
         self,
         options: Options,
@@ -38,19 +49,6 @@ class Transcript:
         self._hash: str | None = None
 
     @property
-    def entries(self) -> list[Json]:
-        return [
-            {
-                "option": msgspec.to_builtins(option),
-                "verdicts": [
-                    _verdict(owner, assessment.acceptable[index], assessment.scores[index])
-                    for owner, assessment in self._assessments.items()
-                ],
-            }
-            for index, option in enumerate(self._options)
-        ]
-
-    @property
     def result(self) -> dict[str, Json]:
         named: dict[str, Json] = {} if self._rule == "egalitarian" else {"rule": self._rule}
         if self._winner is None:
@@ -60,18 +58,24 @@ class Transcript:
 
     def to_dict(self) -> dict[str, Json]:
         """The whole record, as a fresh copy. For a large one, prefer `chunks`."""
-        return {"entries": self.entries, "result": self.result}
+        entries: list[Json] = []
+        for index, option in enumerate(self._options):
+            verdicts = [
+                Verdict(owner, ok := a.acceptable[index], a.scores[index], REASONS[ok], None, None)
+                for owner, a in self._assessments.items()
+            ]
+            entries.append(msgspec.to_builtins({"option": option, "verdicts": verdicts}))
+        return {"entries": entries, "result": self.result}
 
     def hash(self) -> str:
-        if self._hash is None:
-            digest = sha256()
-            for chunk in self.chunks():
-                digest.update(chunk)
-            self._hash = digest.hexdigest()
+        self._hash = self._hash or hash_of(self.chunks())
         return self._hash
 
     def chunks(self) -> Iterator[bytes]:
         """The bytes that the hash covers, a megabyte or two at a time."""
+        return frame(self._entry_texts(), self.result)
+
+    def _entry_texts(self) -> Iterator[str]:
         options, step = iter(self._options), _VERDICTS_IN_A_CHUNK // len(self._assessments)
         for start in range(0, len(self._options), step):
             part = slice(start, start + step)
@@ -79,12 +83,10 @@ class Transcript:
                 _texts(owner, assessment.acceptable[part], assessment.scores[part])
                 for owner, assessment in self._assessments.items()
             ]
-            entries = [
+            yield ", ".join(
                 f'{{"option": {canonical(next(options))}, "verdicts": [{", ".join(texts)}]}}'
                 for texts in zip(*verdicts, strict=True)
-            ]
-            yield ((", " if start else '{"entries": [') + ", ".join(entries)).encode()
-        yield f'], "result": {canonical(self.result)}}}'.encode()
+            )
 
     @staticmethod
     def verify_non_betrayal(sheet: PreferenceSheet | Sheet, decision: Option | None) -> bool:
@@ -92,15 +94,19 @@ class Transcript:
         return decision is None or not sheet.crossed(decision)
 
 
-def _verdict(owner: str, acceptable: bool, score: float) -> dict[str, Json]:
-    return {
-        "owner": owner,
-        "acceptable": acceptable,
-        "score": score,
-        "reason": REASONS[acceptable],
-        "sig": None,
-        "pubkey_hex": None,
-    }
+def frame(entries: Iterable[str], result: object) -> Iterator[bytes]:
+    """The bytes of a transcript, given the JSON text of its entries, one or more at a time."""
+    yield b'{"entries": ['
+    for index, text in enumerate(entries):
+        yield (f", {text}" if index else text).encode()
+    yield f'], "result": {canonical(result)}}}'.encode()
+
+
+def hash_of(chunks: Iterable[bytes]) -> str:
+    digest = sha256()
+    for chunk in chunks:
+        digest.update(chunk)
+    return digest.hexdigest()
 
 
 def _texts(owner: str, acceptable: Sequence[bool], scores: Sequence[float]) -> list[str]:

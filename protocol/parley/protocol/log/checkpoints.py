@@ -1,4 +1,4 @@
-"""A member's signed word on the size and root of its copy, as c2sp.org/tlog-checkpoint."""
+"""The size and root of a member's copy of the log, signed, as c2sp.org/tlog-checkpoint."""
 
 import re
 from dataclasses import dataclass
@@ -25,7 +25,7 @@ class VerifiedCheckpoint:
 
     @property
     def signed_by(self) -> str:
-        """A checkpoint has no date, so the reader is told of a key that has an end."""
+        """The signers' names, each with its key's end date if any, as a checkpoint has no date."""
         return ", ".join(
             f"{member.name} (key valid until {member.until:%Y-%m-%d})"
             if member.until
@@ -35,7 +35,7 @@ class VerifiedCheckpoint:
 
 
 def origin(group: Group) -> str:
-    """The same for every member, so that equal copies give equal text."""
+    """The log's name. It is the same for every member, so that equal copies give equal text."""
     return f"parley-audit/{group.id}"
 
 

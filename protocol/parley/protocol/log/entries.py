@@ -25,7 +25,7 @@ _ID = re.compile(ID_PATTERN)
 
 
 class Entry(Struct, frozen=True):
-    """Unverified."""
+    """One message of the audit stream, not yet verified."""
 
     seq: int  # the broker's sequence number
     id: str  # from the subject
@@ -33,7 +33,7 @@ class Entry(Struct, frozen=True):
 
     @classmethod
     def of(cls, seq: int, id: str, data: bytes, signed: Signed | None) -> Self:
-        """Garbage takes one form, however it was read: no id, zeros for a signature, a hash."""
+        """Give junk one form in every copy: blank a bad id or signature, and hash a long body."""
         signed = signed or Signed(bytes(32), data, bytes(64))
         if len(data) > MAX_BODY_BYTES:
             signed = Signed(signed.key, sha256(data).digest(), signed.signature)
@@ -61,7 +61,7 @@ class Entry(Struct, frozen=True):
             return None
 
     def verify(self, group: Group, stored_at: int | None = None) -> VerifiedAuditRecord:
-        """Offline there is no broker's time, so the record's own says if its key was retired."""
+        """Check the record. Without `stored_at`, its own time decides if its key was retired."""
         if stored_at is None:
             stored_at = to_millis(claimed.time) if (claimed := self.claimed) else 0
         return verify_audit_record(group, self.id, self.signed, stored_at)

@@ -10,7 +10,8 @@ from typing import Annotated, Literal
 import msgspec
 from msgspec import Meta, Struct
 
-from parley.protocol.errors import CheckFailed, InputError
+from parley.protocol.choice.values import convert
+from parley.protocol.errors import CheckFailed
 from parley.protocol.group.roster import Group
 from parley.protocol.group.terms import Id
 from parley.protocol.log.checkpoints import VerifiedCheckpoint, verify_checkpoint
@@ -59,6 +60,8 @@ class Evidence(Struct, frozen=True, forbid_unknown_fields=True):
 
 @dataclass(frozen=True, slots=True)
 class Proven:
+    """The signatures alone prove the fault."""
+
     detail: str
     culprit: str | None = None
 
@@ -77,10 +80,7 @@ class Claim:
 
 
 def parse_evidence(document: object) -> Evidence:
-    try:
-        return msgspec.convert(document, Evidence)
-    except (msgspec.ValidationError, UnicodeEncodeError) as error:
-        raise InputError(f"not evidence from `parley audit`: {error}") from None
+    return convert(document, Evidence, "not evidence from `parley audit`")
 
 
 def weigh(group: Group, checkpoint: VerifiedCheckpoint, fault: Fault) -> Proven | Claim:

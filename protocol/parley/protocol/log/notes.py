@@ -6,11 +6,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from hashlib import sha256
 
-from nacl import bindings as sodium
-from nacl.exceptions import BadSignatureError
-
 from parley.protocol.errors import CheckFailed, InputError
-from parley.protocol.group.keys import Keys, context
+from parley.protocol.group.keys import Keys, context, is_signature
 from parley.protocol.limits import require_within
 
 MAX_SIGNATURES = 100
@@ -38,7 +35,7 @@ class NoteKey:
 
 def sign_note(text: str, name: str, keys: Keys) -> str:
     message = text.encode()
-    # The format signs bare text, with the key that also signs ballots and confirmations.
+    # Refuse text that could pass for a ballot or a confirmation, since the same key signs those.
     if message.startswith(_MESSAGE_PREFIX):
         raise ValueError("a note must not start as a protocol message does")
     signature = NoteKey(name, keys.public.sign).id + keys.sign(message)
@@ -60,7 +57,7 @@ def open_note(note: str, known: Iterable[NoteKey]) -> tuple[str, list[NoteKey]]:
             raise InputError("not a signed note: a signature line must read '— NAME SIGNATURE'")
         data = from_base64(match[2], "a note's signature")
         if key := keys.get((match[1], data[:_KEY_ID_BYTES])):
-            if not _is_signature(data[_KEY_ID_BYTES:], text.encode(), key.public):
+            if not is_signature(data[_KEY_ID_BYTES:], text.encode(), key.public):
                 raise CheckFailed("bad_signature", "the note was altered or forged")
             signers.append(key)
     if not signers:
@@ -82,11 +79,3 @@ def from_base64(text: str, what: str) -> bytes:
         return base64.b64decode(text, validate=True)
     except ValueError:
         raise InputError(f"{what} is not base64") from None
-
-
-def _is_signature(signature: bytes, message: bytes, public: bytes) -> bool:
-    try:
-        # Comparing keeps a signature of the wrong length from moving the start of the message.
-        return sodium.crypto_sign_open(signature + message, public) == message
-    except BadSignatureError:
-        return False

@@ -53,7 +53,7 @@ def make_decline(identity: Identity, proposal: AuthenticProposal) -> BallotParce
 
 
 def seal_ballot(identity: Identity, parcel: BallotParcel, random: Random) -> bytes:
-    # Also to the owner itself, so that any of its programs can check a receipt against it.
+    # Encrypt to the owner too, so that any of its programs can check a receipt against the ballot.
     return encode(
         seal(identity, encode(parcel), [*identity.roster.coordinators, identity.name], random)
     )
@@ -88,7 +88,7 @@ def open_verdicts(
     try:
         return unpack(opening.verdicts, len(proposal.options))
     except ValueError:
-        # The cause stays unsaid: it could quote a score.
+        # Leave the cause out of the message, since it could quote a score.
         raise Mismatch(
             "wrong_verdicts", f"{ballot.owner} did not sign one verdict an option", ballot.owner
         ) from None

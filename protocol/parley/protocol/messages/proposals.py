@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Raw, Struct
 
 from parley.protocol.choice.options import Options
-from parley.protocol.choice.values import fold
+from parley.protocol.choice.values import clean_text, fold
 from parley.protocol.errors import CheckFailed, InputError
 from parley.protocol.group.identity import Identity
 from parley.protocol.group.keys import Keys, Random, context
@@ -43,6 +43,8 @@ class AuthenticProposal:
 
 @dataclass(frozen=True, slots=True)
 class VerifiedProposal(AuthenticProposal):
+    """Authentic, within the limits, and with the terms that the group file gives."""
+
     body: Proposal
     options: Options
     owners: tuple[str, ...]
@@ -50,12 +52,14 @@ class VerifiedProposal(AuthenticProposal):
 
 @dataclass(frozen=True, slots=True)
 class InvalidProposal(AuthenticProposal):
+    """Authentic, but it breaks a rule, so the coordinator rejects it with `reason`."""
+
     reason: str
 
 
 @dataclass(frozen=True, slots=True)
 class InadmissibleProposal(InvalidProposal):
-    """Against the rules for topics. Its owners have read it, so they are shown its rejection."""
+    """It breaks a rule for topics. Its owners have read it, so they are shown its rejection."""
 
     owners: tuple[str, ...]
 
@@ -92,7 +96,7 @@ class _Address(Struct):
 
 
 def retry_label(keys: Keys, retry_key: str) -> bytes:
-    """Keyed, so that no other proposer can predict the id and take its slot first."""
+    """Derive a label from the proposer's secret, so that no other can take the id's slot first."""
     _require_text(retry_key, MAX_TITLE_LENGTH, "id")
     if not retry_key:
         raise InputError("the id is empty")
@@ -163,7 +167,7 @@ def open_proposal(
 def verify_proposal(
     group: Group, id: str, signed: Signed, stored_at: int | None = None
 ) -> VerifiedProposal | InvalidProposal:
-    """Raise for a proposal that is not authentic: it deserves no receipt, not even a rejection."""
+    """Check a proposal. Raises if it is not authentic, since only an authentic one is answered."""
     address = decode(signed.body, _Address, "the proposal", None)
     time = address.created if stored_at is None else stored_at
     proposer = verify_signature(group, "proposal", signed, time)
@@ -205,7 +209,7 @@ def _require_terms(group: Group, body: Proposal, proposer: str, time: int) -> No
         raise InputError("it is dated in the future; the proposer's clock is wrong")
     if not 0 <= body.deadline - body.created <= MAX_DEADLINE_SECONDS * 1000:
         raise InputError("its deadline is past the limit of 30 days")
-    # Both moments, because an offline verifier knows only the second.
+    # Check the group as of storing and as of creation: offline, only the second time is known.
     for roster in (group.at(time), group.at(body.created)):
         member = roster.members.get(proposer)
         if member is None or "proposer" not in member.roles:
@@ -221,13 +225,7 @@ def _require_size(body: bytes) -> None:
 
 
 def _require_text(text: object, limit: int, what: str) -> None:
-    if not isinstance(text, str):
-        raise InputError(f"the {what} must be text")
-    require_within(len(text), limit, f"characters in the {what}")
-    try:
-        text.encode()
-    except UnicodeEncodeError:
-        raise InputError(f"the {what} is not valid Unicode text") from None
+    require_within(len(clean_text(text, f"the {what}")), limit, f"characters in the {what}")
 
 
 def _canonical(title: str, topic: str | None, after: str | None, options: Options) -> bytes:

@@ -15,11 +15,7 @@ from parley.protocol.errors import CheckFailed
 from parley.protocol.group.identity import Identity
 from parley.protocol.group.keys import Random, context
 from parley.protocol.group.roster import Group
-from parley.protocol.messages.proposals import (
-    AuthenticProposal,
-    VerifiedProposal,
-    audience,
-)
+from parley.protocol.messages.proposals import AuthenticProposal, VerifiedProposal, audience
 from parley.protocol.messages.sealing import seal, unseal
 from parley.protocol.messages.shapes import (
     DECIDED,
@@ -39,7 +35,7 @@ Openings = Mapping[str, Opening]
 
 @dataclass(frozen=True, slots=True)
 class AuthenticReceipt:
-    """The coordinator's signed word on this id. Nothing in it is checked yet."""
+    """A receipt that the coordinator signed for this id. What it says is not checked yet."""
 
     coordinator: str
     signed: Signed
@@ -58,7 +54,7 @@ def make_receipt(
     now: int,
 ) -> AuthenticReceipt:
     body = Receipt(identity.group.id, proposal.id, proposal.digest, tuple(ballots), outcome, now)
-    signed = sign(identity.keys, "receipt", _encode_evenly(body))
+    signed = sign(identity.keys, "receipt", _encode_fixed_width(body))
     return AuthenticReceipt(identity.name, signed, body, _transcript_hash(signed))
 
 
@@ -112,8 +108,8 @@ def authenticate_receipt(
     return AuthenticReceipt(coordinator, signed, body, _transcript_hash(signed))
 
 
-def _encode_evenly(body: Receipt) -> bytes:
-    """MessagePack's shortest form of the winner would show the broker roughly where it stands."""
+def _encode_fixed_width(body: Receipt) -> bytes:
+    """Always give the winner's index four bytes, or the receipt's size would hint at it."""
     if (winner := body.outcome.winner) is None:
         return encode(body)
     uint32 = Raw(b"\xce" + winner.to_bytes(4))

@@ -1,11 +1,8 @@
 """Signatures cover a format version, the message type and the body's exact bytes."""
 
-from nacl import bindings as sodium
-from nacl.exceptions import BadSignatureError
-
 from parley.protocol.errors import CheckFailed
 from parley.protocol.faults import UnknownKey
-from parley.protocol.group.keys import Keys, context
+from parley.protocol.group.keys import Keys, context, is_signature
 from parley.protocol.group.roster import Group, Role
 from parley.protocol.messages.shapes import Kind, Signed
 
@@ -32,12 +29,10 @@ def verify_signature(group: Group, kind: Kind, signed: Signed, time: int) -> str
     if not entries:
         raise UnknownKey("unknown_key", f"the {kind} key belongs to no {role} in the group file")
     name = entries[0].name
-    try:
-        sodium.crypto_sign_open(signed.signature + context(kind) + signed.body, signed.key)
-    except BadSignatureError:
+    if not is_signature(signed.signature, context(kind) + signed.body, signed.key):
         raise CheckFailed(
             "bad_signature", f"the {kind} is not what {name} signed: it was altered or forged"
-        ) from None
+        )
     if all(member.ended_by(time) for member in entries):
         raise CheckFailed("retired_key", f"the {kind} is signed with a retired key", name)
     return name

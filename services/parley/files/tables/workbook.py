@@ -69,17 +69,17 @@ def _choose(package: Package, wanted: str | None) -> tuple[str, str]:
 
 
 def _read_rows(package: Package, name: str, part: str) -> list[Row]:
-    survey = WorksheetScan(
+    scan = WorksheetScan(
         package.part(part), shared_text_sizes(package.shared_texts()), package.padding()
     )
-    if survey.first_uncalculated:
+    if scan.first_uncalculated:
         raise InputError(
-            f"{survey.first_uncalculated}: the formula has no saved result;"
+            f"{scan.first_uncalculated}: the formula has no saved result;"
             " open the workbook in a spreadsheet program and save it"
         )
-    if survey.first_hidden:
+    if scan.first_hidden:
         raise InputError(
-            f"{survey.first_hidden} is hidden, but would be shown to every party;"
+            f"{scan.first_hidden} is hidden, but would be shown to every party;"
             " unhide or delete its row or column"
         )
     with CalamineWorkbook.from_filelike(package.repacked(part)) as workbook:
@@ -87,7 +87,7 @@ def _read_rows(package: Package, name: str, part: str) -> list[Row]:
     values = sheet.to_python(skip_empty_area=False, preserve_errors=True)
     timed = {at for row in values for at, value in enumerate(row) if type(value) is datetime}
     grid = [[_cell(value, at in timed) for at, value in enumerate(row)] for row in values]
-    for (row, column), digits in survey.padded.items():
+    for (row, column), digits in scan.padded.items():
         if (number := as_text(grid[row][column])).isdigit():
             grid[row][column] = number.zfill(digits)
     _fill_merged(grid, sheet)
