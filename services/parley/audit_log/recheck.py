@@ -12,7 +12,7 @@ from parley.protocol.checks import Check
 from parley.protocol.errors import CheckFailed
 from parley.protocol.group.roster import Group
 from parley.protocol.log.checkpoints import verify_checkpoint
-from parley.protocol.log.evidence import Claim, Evidence, Proven, weigh
+from parley.protocol.log.evidence import Claim, Evidence, Proven, check_fault
 
 Connect = Callable[[], AbstractAsyncContextManager[Bus]]
 
@@ -28,12 +28,12 @@ async def recheck(group: Group, evidence: Evidence, connect: Connect | None) -> 
     async with AsyncExitStack() as stack:
         for fault in evidence.faults:
             try:
-                found = weigh(group, checkpoint, fault)
+                found = check_fault(group, checkpoint, fault)
             except CheckFailed as error:
                 checks.append(Check(fault.code, "failed", error.detail))
                 continue
             if isinstance(found, Proven):
-                checks.append(Check(fault.code, "passed", found.detail, found.culprit))
+                checks.append(Check(fault.code, "passed", found.detail))
             elif connect is None:
                 detail = f"not checked, as it takes a login to the broker: {found.detail}"
                 checks.append(Check(fault.code, "skipped", detail))

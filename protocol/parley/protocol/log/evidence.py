@@ -63,7 +63,6 @@ class Proven:
     """The signatures alone prove the fault."""
 
     detail: str
-    culprit: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,7 +82,7 @@ def parse_evidence(document: object) -> Evidence:
     return convert(document, Evidence, "not evidence from `parley audit`")
 
 
-def weigh(group: Group, checkpoint: VerifiedCheckpoint, fault: Fault) -> Proven | Claim:
+def check_fault(group: Group, checkpoint: VerifiedCheckpoint, fault: Fault) -> Proven | Claim:
     """Say what the signatures in `fault` establish. Raises if they do not fit its code."""
     held = [inclusion.verify(checkpoint) for inclusion in fault.held]
     finder = checkpoint.signed_by
