@@ -1,3 +1,4 @@
+import json
 from contextlib import AsyncExitStack
 from itertools import count
 
@@ -20,3 +21,16 @@ async def network(tmp_path):
             return net
 
         yield make
+
+
+@pytest.fixture
+def logged(capsys):
+    """`logged("ready")` gives every such event so far, from daemons in this process."""
+    events = []
+
+    def find(name):
+        lines = capsys.readouterr().err.splitlines()
+        events.extend(json.loads(line) for line in lines if line.startswith("{"))
+        return [event for event in events if event["event"] == name]
+
+    return find

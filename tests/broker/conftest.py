@@ -1,5 +1,3 @@
-import json
-
 import pytest
 import trustme
 
@@ -23,16 +21,3 @@ class Authority:
 @pytest.fixture
 def authority(tmp_path):
     return lambda name="tls": Authority(tmp_path / name)
-
-
-@pytest.fixture
-def logged(capsys):
-    """`logged("ready")` gives every such event so far, from daemons in this process."""
-    events = []
-
-    def find(name):
-        lines = capsys.readouterr().err.splitlines()
-        events.extend(json.loads(line) for line in lines if line.startswith("{"))
-        return [event for event in events if event["event"] == name]
-
-    return find

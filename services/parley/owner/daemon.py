@@ -56,7 +56,7 @@ async def run_owner(
             await running.work(
                 running.bus.consume("proposal", "owner", voter.on_proposal),
                 running.bus.consume("receipt", "owner", review.on_receipt, pause=_REVIEW_PAUSE),
-                PendingRetrier(voter, membership, records, sheets, current_policy, notices).run(),
+                PendingRetrier(voter).run(),
                 resend_lost_ballots(running.bus, membership, records),
                 notices.deliver(),
                 ready=ready,

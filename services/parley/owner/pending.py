@@ -2,15 +2,12 @@
 
 import asyncio
 from collections import OrderedDict
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 
-from parley.files.membership import Membership
-from parley.owner.notices import Notices
 from parley.owner.policy import Policy
-from parley.owner.records import Entry, Records
-from parley.owner.sheet_store import SheetStore
+from parley.owner.records import Entry
 from parley.owner.voter import Voter
 from parley.protocol.choice.values import fold, suggestion
 from parley.protocol.errors import CheckFailed, InputError, ParleyError
@@ -29,19 +26,10 @@ class PendingRetrier:
     Each topic has a queue of its own, so that no topic waits for another.
     """
 
-    def __init__(
-        self,
-        voter: Voter,
-        membership: Membership,
-        records: Records,
-        sheets: SheetStore,
-        policy: Callable[[], Awaitable[Policy]],
-        notices: Notices,
-    ) -> None:
-        self._voter, self._identity, self._records = voter, membership.identity, records
+    def __init__(self, voter: Voter) -> None:
+        self._voter, self._records, self._sheets = voter, voter.records, voter.sheets
         self._queues: dict[str | None, OrderedDict[str, None]] = {}
         self._tasks = asyncio.TaskGroup()
-        self._sheets, self._policy, self._notices = sheets, policy, notices
         self._faults: set[tuple[str, str, str]] = set()
 
     async def run(self) -> None:
@@ -55,7 +43,7 @@ class PendingRetrier:
         while True:
             try:
                 sheets, policy = self._sheets.versions(), await self._policy_or_fault()
-                rules = (policy, self._identity().roster)
+                rules = (policy, self._voter.membership.identity().roster)
                 answers = self._records.changes_by_others()
                 edited = {fold(path.stem) for path, _ in sheets.items() ^ known_sheets.items()}
                 every_topic = rules != known_rules or bool(edited and not self._sheets.is_folder)
@@ -109,7 +97,7 @@ class PendingRetrier:
 
     async def _policy_or_fault(self) -> Policy | str:
         try:
-            return await self._policy()
+            return await self._voter.policy()
         except InputError as error:
             return str(error)
 
@@ -126,11 +114,11 @@ class PendingRetrier:
         else:
             faults.update(self._unknown_names(policy))
         for event, name, why in sorted(faults - self._faults):
-            self._notices.tell(event, {"why": why}, **({"name": name} if name else {}))
+            self._voter.notices.tell(event, {"why": why}, **({"name": name} if name else {}))
         self._faults = faults
 
     def _unknown_names(self, policy: Policy) -> Iterator[tuple[str, str, str]]:
-        roster = self._identity().roster
+        roster = self._voter.membership.identity().roster
         proposers = set(map(fold, roster.names("proposer")))
         for name in policy.names():
             if fold(name) not in proposers:

@@ -7,6 +7,7 @@ decision that no sheet can answer is held in the database until a sheet or a per
 import os
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from parley.bus.bus import Bus
@@ -52,31 +53,29 @@ class Answer(NamedTuple):
     budget: str | None = None
 
 
+@dataclass
 class Voter:
     """Handles an owner's proposals: asks the policy and the sheet, and votes, declines or holds."""
 
-    def __init__(
-        self,
-        bus: Bus,
-        membership: Membership,
-        records: Records,
-        sheets: SheetStore,
-        policy: Callable[[], Awaitable[Policy]],
-        notices: Notices,
-        ask: bool,
-    ) -> None:
-        self._bus, self._identity, self._records = bus, membership.identity, records
-        self._sheets, self._policy, self._notices, self._ask = sheets, policy, notices, ask
-        self._now = membership.now
-        self._budgets = Budgets(records.spent_since(self._now() - HOUR))
+    bus: Bus
+    membership: Membership
+    records: Records
+    sheets: SheetStore
+    policy: Callable[[], Awaitable[Policy]]  # as it is now
+    notices: Notices
+    ask: bool  # whether every decision waits for the person
+
+    def __post_init__(self) -> None:
+        self._identity, self._now = self.membership.identity, self.membership.now
+        self._budgets = Budgets(self.records.spent_since(self._now() - HOUR))
         self._scorer = Scorer()
-        self._guard = Trails(records)
+        self._guard = Trails(self.records)
         self._told: Recent[int] = Recent(1_000)
 
     async def on_proposal(self, stored: Stored) -> None:
-        identity, id, seen = self._identity(), stored.id, self._bus.connection.reconnects
-        await notice_repeat(identity, self._records, stored)
-        if not self._records.knows(id):
+        identity, id, seen = self._identity(), stored.id, self.bus.connection.reconnects
+        await notice_repeat(identity, self.records, stored)
+        if not self.records.knows(id):
             try:
                 proposal = open_proposal(identity, id, stored.data, stored.time)
             except NotARecipient:
@@ -87,24 +86,23 @@ class Voter:
             answer = await self._consider(proposal)
             entry = Entry.of(proposal, answer.state, answer.why)
             held = proposal.signed if answer.state == "waiting" else None
-            if await self._records.add(entry, self._now(), answer.budget, answer.ballot, held):
+            if await self.records.add(entry, self._now(), answer.budget, answer.ballot, held):
                 if answer.ballot:
-                    await send_ballot(self._bus, identity, self._records, id, answer.ballot, seen)
+                    await send_ballot(self.bus, identity, self.records, id, answer.ballot, seen)
                 self._report(entry)
                 return
-        if ballot := self._records.ballot(id):
-            await send_ballot(self._bus, identity, self._records, id, ballot)
+        if ballot := self.records.ballot(id):
+            await send_ballot(self.bus, identity, self.records, id, ballot)
 
     async def revisit(self, entry: Entry) -> None:
         """Move a held decision on, if a sheet or a person now allows that."""
-        identity, records, id = self._identity(), self._records, entry.id
-        if await self._bus.clock.is_past(entry.deadline + CLOCK_ALLOWANCE):
+        identity, records, id = self._identity(), self.records, entry.id
+        if await self.bus.clock.is_past(entry.deadline + CLOCK_ALLOWANCE):
             await records.release(id)
             return
         if entry.state == "waiting" and (signed := records.proposal(id)):
             proposal = verify_proposal(identity.group, id, signed, entry.asked)
-            consider = self._consult_sheet if records.is_charged(id) else self._consider
-            answer = await consider(admit(proposal))
+            answer = await self._consider(proposal, is_charged=records.is_charged(id))
             if answer.budget is not None:
                 await records.charge(id, answer.budget)
             if answer.ballot and await records.answer(id, answer.ballot, answer.why):
@@ -113,25 +111,31 @@ class Voter:
                 await records.keep_waiting(id, answer.why)
         if ballot := records.ballot(id):
             with suppress(ProposalLost):
-                await send_ballot(self._bus, identity, records, id, ballot)
+                await send_ballot(self.bus, identity, records, id, ballot)
             await records.release(id)
 
     def _lane(self, proposal: AuthenticProposal) -> str | None:
         """A function that hangs must hold up only its own topic."""
-        if self._sheets.may_hang and isinstance(proposal, VerifiedProposal):
+        if self.sheets.may_hang and isinstance(proposal, VerifiedProposal):
             return topic_key(proposal.body.topic)
         return None
 
-    async def _consider(self, proposal: VerifiedProposal | InvalidProposal) -> Answer:
+    async def _consider(
+        self, proposal: VerifiedProposal | InvalidProposal, is_charged: bool = False
+    ) -> Answer:
+        """A proposal that `is_charged` has passed the policy already, and drawn on its budget."""
+        if isinstance(proposal, VerifiedProposal):
+            if await self.bus.clock.is_past(proposal.body.deadline + CLOCK_ALLOWANCE):
+                return Answer("missed", "the daemon was away")
+            proposal = admit(proposal)
         if isinstance(proposal, InvalidProposal):
+            self._remind("invalid_proposal", proposal.proposer, proposal, proposal.reason)
+            return self._decline(proposal, f"the proposal is invalid: {proposal.reason}")
+        if is_charged:
             return await self._consult_sheet(proposal)
-        if await self._bus.clock.is_past(proposal.body.deadline + CLOCK_ALLOWANCE):
-            return Answer("missed", "the daemon was away")
-        if isinstance(refused := admit(proposal), InvalidProposal):
-            return await self._consult_sheet(refused)
         topic, proposer = proposal.body.topic, proposal.proposer
         try:
-            budget, proposers, per_hour = (await self._policy()).for_topic(topic)
+            budget, proposers, per_hour = (await self.policy()).for_topic(topic)
         except InputError as error:
             return Answer("waiting", f"broken policy: {error}")
         if proposers is not None and fold(proposer) not in map(fold, proposers):
@@ -142,16 +146,13 @@ class Voter:
             return self._decline(proposal, f"past the budget of {per_hour:,} an hour")
         return (await self._consult_sheet(proposal))._replace(budget=budget)
 
-    async def _consult_sheet(self, proposal: VerifiedProposal | InvalidProposal) -> Answer:
-        if isinstance(proposal, InvalidProposal):
-            self._remind("invalid_proposal", proposal.proposer, proposal, proposal.reason)
-            return self._decline(proposal, f"the proposal is invalid: {proposal.reason}")
-        if self._ask:
+    async def _consult_sheet(self, proposal: VerifiedProposal) -> Answer:
+        if self.ask:
             return Answer("waiting", "you asked to see each one")
         try:
-            if (sheet := await self._sheets.sheet_for(proposal.body.topic)) is None:
+            if (sheet := await self.sheets.sheet_for(proposal.body.topic)) is None:
                 return Answer("waiting", "no sheet for this topic")
-            require_own(sheet, self._bus.member, proposal.roster.members)
+            require_own(sheet, self.bus.member, proposal.roster.members)
         except InputError as error:
             return Answer("waiting", f"broken sheet: {error}")
         if isinstance(sheet, Sheet) and (why := await self._probing(sheet, proposal)):
@@ -166,13 +167,12 @@ class Voter:
             return self._decline(proposal, str(error))
         if warnings := "; ".join(assessment.warnings):
             self._remind("sheet_warning", warnings, proposal, warnings)
-        return Answer(
-            "answered", warnings, cast_ballot(self._identity(), proposal, assessment, os.urandom)
-        )
+        ballot = cast_ballot(self._identity(), proposal, assessment, os.urandom)
+        return Answer("answered", warnings, ballot)
 
     async def _probing(self, sheet: Sheet, proposal: VerifiedProposal) -> str | None:
         with suppress(InputError):  # a broken policy trusts nobody
-            if (await self._policy()).trusts(proposal.proposer, proposal.body.topic):
+            if (await self.policy()).trusts(proposal.proposer, proposal.body.topic):
                 return None
         return self._guard.admit(proposal.proposer, sheet, proposal.options)
 
@@ -196,4 +196,4 @@ class Voter:
     def _tell(self, event: str, entry: Entry) -> None:
         private: Notice = {"topic": entry.topic, "title": entry.title, "why": entry.why}
         private["deadline"] = to_instant(entry.deadline).isoformat()
-        self._notices.tell(event, private, id=entry.id, proposer=entry.proposer)
+        self.notices.tell(event, private, id=entry.id, proposer=entry.proposer)

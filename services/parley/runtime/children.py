@@ -37,10 +37,14 @@ async def stop_child(process: asyncio.subprocess.Process) -> None:
             async with asyncio.timeout(_STOP_TIMEOUT):
                 await process.wait()
     finally:
-        if process.returncode is None:
-            with suppress(ProcessLookupError):
-                process.kill()
-            await process.wait()
+        await kill_child(process)
+
+
+async def kill_child(process: asyncio.subprocess.Process) -> None:
+    if process.returncode is None:
+        with suppress(ProcessLookupError):
+            process.kill()
+        await process.wait()
 
 
 def stop_with_parent(stop: signal.Signals) -> Callable[[], object] | None:

@@ -4,9 +4,9 @@ import asyncio
 import shlex
 import shutil
 import sys
-from contextlib import suppress
 
 from parley.protocol.errors import InputError
+from parley.runtime.children import kill_child
 
 
 class Program:
@@ -33,8 +33,5 @@ class Program:
         except TimeoutError:
             return f"it did not finish in {timeout:g} s"
         finally:
-            if process.returncode is None:
-                with suppress(ProcessLookupError):
-                    process.kill()
-                await process.wait()
+            await kill_child(process)
         return f"it exited with {process.returncode}" if process.returncode else None
