@@ -26,9 +26,8 @@ from parley.protocol.group.roster import Role
 from parley.protocol.messages.shapes import Kind, Signed
 from parley.runtime.logs import log
 
-# So that a batch of the largest messages stays under the broker's 64 MiB for a slow reader.
-_READ_AHEAD: dict[Kind, int] = {"proposal": 8, "receipt": 8, "audit": 512, "confirm": 512}
-
+# Read only so many at once, so that the largest stay under the broker's 64 MiB for a slow reader.
+_AT_ONCE: dict[Kind, int] = {"proposal": 8, "receipt": 8, "audit": 512, "confirm": 512}
 
 Seen = TypeVar("Seen")
 
@@ -126,8 +125,8 @@ class Bus:
     async def read_from(self, kind: Kind, seq: int, count: int) -> list[Stored]:
         """The messages with sequences from `seq` to just before `seq + count`, in order."""
         found: list[Stored | None] = []
-        for start in range(seq, seq + count, _READ_AHEAD[kind]):
-            window = range(start, min(start + _READ_AHEAD[kind], seq + count))
+        for start in range(seq, seq + count, _AT_ONCE[kind]):
+            window = range(start, min(start + _AT_ONCE[kind], seq + count))
             found += await asyncio.gather(*(self.read_seq(kind, number) for number in window))
         return [stored for stored in found if stored]
 

@@ -10,7 +10,7 @@ PATIENCE = 2.0
 _TROUBLE_LASTS = 3.0  # longer than the wait before a pull or a write is tried again
 
 
-async def ailment(bus: Bus | None) -> str | None:
+async def why_unhealthy(bus: Bus | None) -> str | None:
     """None if all is well. The words are fixed, since anyone who asks can read them."""
     if bus is None or not bus.connection.is_up:
         return "not logged in to a broker"

@@ -17,6 +17,8 @@ _LOOK_EVERY = 0.1
 
 @dataclass(frozen=True)
 class Daemon:
+    """A member that is connected, and ready to run its role's jobs."""
+
     role: Role
     bus: Bus
     membership: Membership
@@ -35,7 +37,7 @@ class Daemon:
             log().info("stopped", role=self.role, member=self.bus.member)
 
     async def _once_joined(self, jobs: tuple[Coroutine[object, object, None], ...]) -> None:
-        """Until then, a coordinator would take decisions that its predecessor must close."""
+        """Wait until the member has joined, or a coordinator would take its predecessor's work."""
         if not self._has_joined():
             log().info("waiting_to_join", since=str(self.membership.identity().member.since))
         while not self._has_joined():

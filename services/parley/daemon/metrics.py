@@ -53,9 +53,9 @@ class _Quiet(WSGIRequestHandler):
         pass
 
 
-def _ailment(bus: Bus | None, loop: asyncio.AbstractEventLoop) -> str | None:
+def _ask_health(bus: Bus | None, loop: asyncio.AbstractEventLoop) -> str | None:
     """Asked in the daemon's own event loop, so that one that is stuck is not called healthy."""
-    answer = asyncio.run_coroutine_threadsafe(health.ailment(bus), loop)
+    answer = asyncio.run_coroutine_threadsafe(health.why_unhealthy(bus), loop)
     try:
         return answer.result(health.PATIENCE + 1)
     except TimeoutError:
@@ -75,7 +75,7 @@ def serve_metrics(address: str, bus: Callable[[], Bus | None]) -> Iterator[None]
             return list(metrics(environ, respond))
         status, cause = "404 Not Found", None
         if environ["PATH_INFO"] == "/healthz":
-            cause = _ailment(bus(), loop)
+            cause = _ask_health(bus(), loop)
             status = "503 Service Unavailable" if cause else "200 OK"
         respond(status, [("Content-Type", "text/plain")])
         return [f"{cause or status}\n".encode()]

@@ -27,6 +27,8 @@ def command_hook(command: str) -> Hook:
 
 
 class Notices:
+    """Logs each notice at once, and queues it for the hook."""
+
     def __init__(self, hook: Hook | None) -> None:
         self._hook = hook
         self._queue: asyncio.Queue[Notice] = asyncio.Queue(_BACKLOG)

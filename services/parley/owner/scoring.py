@@ -25,6 +25,8 @@ _Calls = SimpleQueue[tuple[Callable[[], None], Future[None]] | None]
 
 
 class Scorer:
+    """Assesses options with any kind of sheet, and keeps a thread for each that needs one."""
+
     def __init__(self) -> None:
         self._threads: weakref.WeakKeyDictionary[PreferenceSheet, _Thread]
         self._threads = weakref.WeakKeyDictionary()

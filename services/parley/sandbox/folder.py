@@ -24,6 +24,8 @@ VENUE = Path(__file__).with_name("venue.json")
 
 @dataclass(frozen=True)
 class Trial:
+    """A trial group, and where each member's files are in its folder."""
+
     folder: Path
     group: Group
     stems: dict[str, str]  # each member's name, made safe for a file

@@ -18,6 +18,8 @@ _POLL = 0.02
 
 
 class Processes:
+    """Starts each child with a log file of its own, and waits until that says `ready`."""
+
     def __init__(self, trial: Trial) -> None:
         self.trial = trial
         self.url = ""
