@@ -13,6 +13,7 @@ from parley.bus.names import is_id
 from parley.bus.stored import Stored
 from parley.protocol.checks import Check
 from parley.protocol.errors import CheckFailed
+from parley.protocol.faults import NewerVersion
 from parley.protocol.group.identity import Identity
 from parley.protocol.group.roster import Group
 from parley.protocol.log.checkpoints import VerifiedCheckpoint
@@ -58,6 +59,8 @@ async def compare_with_broker(bus: Bus, copy: Copy, identity: Identity, grace: f
     logged, waiting = await _compare_receipts(bus, faults, identity, due)
     if faults.counts.total() == in_records:
         findings.append(Check("receipts", "passed", f"{logged:,} with an audit record"))
+    if faults.newer and not faults.counts:
+        raise faults.newer  # a log that was not read whole does not pass
     if waiting:
         findings.append(Check("receipts", "skipped", f"{waiting:,} too new to need a record yet"))
     return Comparison(faults, findings)
@@ -139,7 +142,7 @@ async def _compare_receipts(
         for stored in await read_window(bus, "receipt", bounds, window):
             if not is_id(stored.id):
                 continue
-            receipt = _open(identity, stored)
+            receipt = _open(faults, identity, stored)
             if held := faults.held(stored.id):
                 logged += 1
                 _compare_outcomes(faults, held[0], receipt)
@@ -159,10 +162,13 @@ async def has_record(bus: Bus, id: str) -> bool:
     ) is not None
 
 
-def _open(identity: Identity, stored: Stored) -> AuthenticReceipt | None:
+def _open(faults: Faults, identity: Identity, stored: Stored) -> AuthenticReceipt | None:
     """None for a decision that this member had no part in."""
     try:
         return open_receipt(identity, stored.id, stored.data, stored.time)[0]
+    except NewerVersion as error:
+        faults.newer = error
+        return None
     except CheckFailed:
         return None
 

@@ -10,6 +10,7 @@ from parley.audit_log.copy import Copy, Row, inclusion
 from parley.files.disk import write_bytes
 from parley.protocol.checks import Check
 from parley.protocol.errors import CheckFailed
+from parley.protocol.faults import NewerVersion
 from parley.protocol.group.identity import Identity
 from parley.protocol.group.roster import Group
 from parley.protocol.log.checkpoints import sign_checkpoint
@@ -28,6 +29,7 @@ class Faults:
         self.copy, self.group, self.tree = copy, group, tree
         self.kept: list[Fault] = []
         self.counts: Counter[Code] = Counter()
+        self.newer: NewerVersion | None = None  # no fault, and no reason to overlook the others
 
     def add(
         self,
@@ -55,7 +57,9 @@ class Faults:
         for row, error in zip(rows, errors, strict=True):
             self.add_gap(previous_seq + 1, row.entry.seq - 1)
             previous_seq = row.entry.seq
-            if error:
+            if isinstance(error, NewerVersion):
+                self.newer = error
+            elif error:
                 self._add_invalid(row, error)
             elif (first := self.held(row.entry.id)[0]) != row:
                 self._add_repeat(first, row)
@@ -90,10 +94,10 @@ class Faults:
         write_bytes(path, Evidence("parley-log-evidence/1", checkpoint, self.kept).encode())
         return path
 
-    def _error(self, row: Row) -> CheckFailed | None:
+    def _error(self, row: Row) -> CheckFailed | NewerVersion | None:
         try:
             row.entry.verify(self.group, row.time)
-        except CheckFailed as error:
+        except (CheckFailed, NewerVersion) as error:
             return error
         return None
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from parley.audit_log.copy import Copy, Row
 from parley.protocol.errors import CheckFailed
+from parley.protocol.faults import NewerVersion
 from parley.protocol.group.roster import Group
 from parley.protocol.times import to_instant
 
@@ -42,4 +43,6 @@ def _describe(group: Group, row: Row) -> dict[str, object]:
         record = row.entry.verify(group, row.time).body
     except CheckFailed as error:
         return {**place, "status": "invalid", "transcript_sha256": None, "cause": error.detail}
+    except NewerVersion as error:
+        return {**place, "status": "newer", "transcript_sha256": None, "cause": str(error)}
     return {**place, "status": record.status, "transcript_sha256": record.transcript_sha256}

@@ -51,13 +51,17 @@ async def extend(bus: Bus, copy: Copy, bounds: Bounds) -> AsyncIterator[tuple[li
 async def catch_up(bus: Bus, copy: Copy, group: Group, alarm: Alarm) -> None:
     """`alarm` hears of faults among the new records. A fault in the log as a whole is raised."""
     bounds = await read_bounds(bus, "audit", expect=seq_of(copy.last()))
+    newer = None
     async for rows, previous_seq in extend(bus, copy, bounds):
         faults = Faults(copy, group, copy.tree())
         await faults.inspect(rows, previous_seq)
         for check in faults.checks():
             alarm(CheckFailed(check.name, check.detail))
+        newer = faults.newer or newer
     if lost := bounds.last - bounds.messages:
         raise CheckFailed("deleted", f"the broker has lost {lost:,} of its records; {_ADVICE}")
+    if newer:
+        raise newer
 
 
 async def keep_copy(bus: Bus, membership: Membership, copy: Copy) -> None:

@@ -44,6 +44,7 @@ class Driver:
     def start_again(self) -> None:
         self._reconnects, group = self._bus.connection.reconnects, self._membership.identity().group
         self.decision = Decision(self.id, group, random=os.urandom, own=self._own, task=self._task)
+        self.done.clear()
 
     def offer(self, stored: Stored) -> None:
         """A message of this decision that was delivered or announced."""

@@ -4,15 +4,17 @@ What `clean_json` returns is a private copy that JSON and MessagePack both carry
 built-in types, finite numbers, 64-bit integers, valid Unicode, and no two keys that fold alike.
 """
 
+import re
 import reprlib
 from collections.abc import Collection, Iterable, Mapping
 from math import isfinite
-from typing import TypeAlias, TypeVar
+from typing import TypeAlias, TypeVar, get_args, get_type_hints
 from unicodedata import normalize
 
 import msgspec
 
 from parley.protocol.errors import InputError, LimitError
+from parley.protocol.faults import NewerVersion
 from parley.protocol.limits import MAX_DEPTH, MAX_LIST_VALUES, require_within
 
 Json: TypeAlias = "bool | int | float | str | list[Json] | dict[str, Json] | None"
@@ -105,7 +107,17 @@ def convert(document: object, shape: type[T], refusal: str) -> T:
     try:
         return msgspec.convert(document, shape)
     except (msgspec.ValidationError, UnicodeEncodeError) as error:
-        raise InputError(f"{refusal}: {error}") from None
+        raise InputError(_advice_to_upgrade(document, shape) or f"{refusal}: {error}") from None
+
+
+def _advice_to_upgrade(document: object, shape: type) -> str | None:
+    """For a file whose `format`, such as `parley-key/2`, is later than that of `shape`."""
+    if isinstance(document, dict) and (names := get_args(get_type_hints(shape).get("format"))):
+        family, known = names[0].split("/")
+        found = re.fullmatch(family + "/([0-9]{1,9})", str(document.get("format")))
+        if found and int(found[1]) > int(known):
+            return str(NewerVersion("this file", int(found[1])))
+    return None
 
 
 def clean_text(value: object, place: str) -> str:

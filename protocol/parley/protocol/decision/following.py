@@ -15,7 +15,14 @@ from parley.protocol.decision.finding import Finding
 from parley.protocol.decision.slots import PROPOSAL, RECEIPT, RECORD, SECOND_LOOK, Slot, Wait, Want
 from parley.protocol.decision.trust import weigh
 from parley.protocol.errors import CheckFailed
-from parley.protocol.faults import LostKey, Mismatch, NotARecipient, UnknownDecision, UnknownKey
+from parley.protocol.faults import (
+    LostKey,
+    Mismatch,
+    NewerVersion,
+    NotARecipient,
+    UnknownDecision,
+    UnknownKey,
+)
 from parley.protocol.messages.attestations import verify_audit_record, verify_confirmation
 from parley.protocol.messages.ballots import open_verdicts, unseal_ballot
 from parley.protocol.messages.proposals import open_proposal
@@ -172,11 +179,15 @@ def check_saved_verdicts(case: Case) -> Want | None:
 
 def weigh_confirmations(case: Case) -> Want | None:
     roster = case.proposal.roster if case.proposal else case.group.at(case.asked or 0)
+    newer = None
     if case.identity:
         if want := case.slots.read(*(Slot("confirm", name) for name in roster.auditors)):
             return want
-        _verify_confirmations(case)
+        newer = _verify_confirmations(case, roster.auditors)
     heard = [confirmation for confirmation in case.confirmations.values() if confirmation]
+    if newer and (outcome := case.verified or case.record):
+        weigh(roster, outcome, heard)  # it must not hide another auditor's refutation
+        raise newer
     if case.verified:
         case.finding = Finding(case.verified, heard, case.own_verdicts)
         case.trust = case.finding.trust
@@ -185,15 +196,21 @@ def weigh_confirmations(case: Case) -> Want | None:
     return Wait() if case.trust == "unconfirmed" else None
 
 
-def _verify_confirmations(case: Case) -> None:
+def _verify_confirmations(case: Case, auditors: Sequence[str]) -> NewerVersion | None:
+    """Says if one of `auditors` wrote a newer version, which may be a refutation."""
+    newer = None
     for slot, stored in case.slots.full.items():
         if slot.kind == "confirm" and slot not in case.confirmations:
             try:
                 found = verify_confirmation(case.group, case.id, stored.signed, stored.time)
+            except NewerVersion as error:
+                newer = error if slot.member in auditors else newer
+                continue
             except CheckFailed as error:
                 found = None
                 case.ignored.append((slot, error))
             case.confirmations[slot] = found
+    return newer
 
 
 def _takes_part(case: Case) -> bool:

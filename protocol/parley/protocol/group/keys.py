@@ -15,6 +15,7 @@ from msgspec import Meta, Struct
 from nacl import bindings as sodium
 from nacl.exceptions import BadSignatureError
 
+from parley.protocol.choice.values import convert
 from parley.protocol.errors import InputError
 
 SEED_BYTES = 32
@@ -75,9 +76,10 @@ class Secret:
         if '"parley-card/' in text:
             raise InputError("this is a public card; give the secret key file")
         try:
-            return cls(msgspec.json.decode(text, type=_KeyFile).seeds)
-        except ValueError as error:
+            document = msgspec.json.decode(text)
+        except (ValueError, RecursionError) as error:
             raise InputError(f"not a Parley key file: {error}") from None
+        return cls(convert(document, _KeyFile, "not a Parley key file").seeds)
 
     def encode(self) -> bytes:
         return msgspec.json.encode(_KeyFile("parley-key/1", self._seeds)) + b"\n"

@@ -12,6 +12,7 @@ from typing import Self
 from msgspec import Struct
 
 from parley.protocol.errors import CheckFailed
+from parley.protocol.faults import NewerVersion
 from parley.protocol.group.roster import Group
 from parley.protocol.group.terms import ID_PATTERN
 from parley.protocol.messages.attestations import VerifiedAuditRecord, verify_audit_record
@@ -57,7 +58,7 @@ class Entry(Struct, frozen=True):
         """What the body says, whoever wrote it."""
         try:
             return decode(self.signed.body, AuditRecord, "the audit record", None, json=True)
-        except CheckFailed:
+        except (CheckFailed, NewerVersion):
             return None
 
     def verify(self, group: Group, stored_at: int | None = None) -> VerifiedAuditRecord:
