@@ -4,7 +4,7 @@ INSTALLED := .venv/installed
 # The peer shares our import name, so each version lives in a folder of its own.
 PEERS := .peers/0.2.0 .peers/0.2.1
 
-.PHONY: install demo test lint bench chaos lock clean
+.PHONY: install demo test lint bench chaos simulate lock clean
 
 install: $(INSTALLED)
 
@@ -26,6 +26,9 @@ bench: $(INSTALLED) $(PEERS)
 
 chaos: $(INSTALLED)
 	$(BIN)/python -m benchmarks.chaos $(ARGS)
+
+simulate: $(INSTALLED)
+	$(BIN)/python -m rigs.simulation $(ARGS)
 
 lock:
 	uv pip compile --quiet --universal --generate-hashes --no-header --python-version 3.11 \
