@@ -74,6 +74,7 @@ class Worker:
         if stored.kind == "ballot" or driver.decision.proposal is None:
             driver.offer(stored)
         if driver.decision.state == "start":
+            driver.decision.slots.look_again()  # an id that a restore lost can be proposed again
             try:
                 await driver.run(until="proposed")
             except BaseException as error:
