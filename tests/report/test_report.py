@@ -16,13 +16,13 @@ from msgspec.structs import replace
 from parley.cli import main
 from parley.files import load_spec
 from parley.files.membership import save_group
+from parley.protocol.choice.ranking import Ranking
 from parley.protocol.choice.rules import RULES, SCALE, pick_winner
 from parley.protocol.decision.saved import save
 from parley.protocol.local import decide_spec
 from parley.protocol.local.record import local_record
 from parley.protocol.messages.attestations import make_confirmation
 from parley.report import render_receipt, render_record
-from parley.report.ranking import Ranking
 from tests.groups import Table
 
 VENUE = Path(__file__).parents[2] / "examples/venue.json"

@@ -14,7 +14,8 @@ Instant = Annotated[datetime, Meta(tz=True)]
 
 
 def to_millis(instant: datetime) -> int:
-    return (instant - _EPOCH) // _MILLISECOND
+    """A time without an offset is in UTC, wherever it was given."""
+    return (instant.replace(tzinfo=instant.tzinfo or UTC) - _EPOCH) // _MILLISECOND
 
 
 def to_instant(millis: int) -> datetime:

@@ -1,19 +1,20 @@
 """`parley answer`: a person previews, signs and sends one ballot."""
 
-import os
+import asyncio
 import sys
+from contextlib import ExitStack
 from pathlib import Path
 
 import click
 
-from parley.cli import exits, shared, terminal
-from parley.cli.desk import open_session, require_sheet_at, sheet_at
+from parley import flags
+from parley.cli import exits, terminal
 from parley.cli.times import local_time, time_left
-from parley.owner.session import OwnerSession
-from parley.owner.sheet_store import require_own
+from parley.client import BusError
+from parley.client.owner import OwnerSession, require_sheet_at, sheet_at
+from parley.protocol.choice.labels import brief
 from parley.protocol.choice.sheets import Assessment, Sheet
 from parley.protocol.errors import InputError
-from parley.protocol.messages.ballots import cast_ballot, make_decline
 from parley.protocol.messages.proposals import VerifiedProposal
 from parley.runtime.tasks import run
 
@@ -23,14 +24,12 @@ _RED_LINE = "x"
 
 @click.command("answer")
 @click.argument("id")
-@shared.data_option
+@flags.data_option
 @click.option("--sheet", "sheet_path", metavar="FILE", help="Score the options with this sheet.")
 @click.option("--decline", is_flag=True, help="Stop the decision, with no reason given.")
 @click.option("--yes", "-y", is_flag=True, help="Send without asking.")
 @click.option("--dry-run", is_flag=True, help="Only show the preview.")
-@shared.group_option
-@shared.optional_key_option
-@shared.connection_options
+@flags.owner_options
 def command(
     id: str,
     data: Path,
@@ -47,11 +46,14 @@ def command(
     """
     if decline and sheet_path:
         raise click.UsageError("Give --sheet or --decline, but not both.")
-    with open_session(data) as session:
+    # One loop and connection serve every step. Prompts come between them, so Ctrl-C ends a prompt.
+    with asyncio.Runner() as loop, ExitStack() as stack:
+        session = OwnerSession(data, **flags.owner_settings())
+        stack.callback(lambda: loop.run(session.aclose()))
         id = session.full_id(id)
-        if run(session.is_unsent(id)) and not dry_run:
-            _send(session, id, "Sent the ballot that was saved earlier.")
-        proposal = run(session.waiting(id))
+        if loop.run(session.is_unsent(id)) and not dry_run:
+            _tell(loop.run(session.send(id)), "Sent the ballot that was saved earlier.")
+        proposal = loop.run(session.waiting(id))
         _introduce(proposal, session.membership.now())
         assessment = None
         if decline:
@@ -64,17 +66,11 @@ def command(
         if _has_person() and not yes and not click.confirm("Send it? A ballot cannot be changed"):
             terminal.say("Nothing was signed or sent.")
             raise SystemExit(exits.FAILED)
-        identity = session.membership.identity()
-        if assessment is None:
-            ballot = make_decline(identity, proposal)
-        else:
-            ballot = cast_ballot(identity, proposal, assessment, os.urandom)
-        run(session.save(proposal, ballot))
-        _send(session, id, "Declined." if decline else "Sent.")
+        _tell(loop.run(session.answer(id, assessment)), "Declined." if decline else "Sent.")
 
 
-def _send(session: OwnerSession, id: str, success: str) -> None:
-    if failure := run(session.send(id)):
+def _tell(failure: BusError | None, success: str) -> None:
+    if failure:
         terminal.warn(str(failure))
         terminal.say("Saved, but not sent yet. The daemon sends it once it reaches the broker.")
     else:
@@ -100,11 +96,9 @@ def _assess(
     session: OwnerSession, proposal: VerifiedProposal, path: str | None, *, approved: bool
 ) -> Assessment:
     topic = proposal.body.topic
-    sheet = require_sheet_at(path, topic) if path else _offer_sheet(session, topic, approved)
+    sheet = run(require_sheet_at(path, topic)) if path else _offer_sheet(session, topic, approved)
     if sheet is not None:
-        identity = session.membership.identity()
-        require_own(sheet, identity.name, identity.roster.members)
-        assessment = sheet.assess(proposal.options)
+        assessment = session.preview(proposal, sheet)
     elif _has_person() and len(proposal.options) <= _MAX_ROWS:
         assessment = _ask_for_scores(proposal)
     else:
@@ -119,10 +113,10 @@ def _assess(
 
 def _offer_sheet(session: OwnerSession, topic: str | None, approved: bool) -> Sheet | None:
     """The daemon's own, as under `parley owner --ask`. Never without the person's word."""
-    if (path := session.records.settings().get("sheet")) is None:
+    if (path := session.sheet_path) is None:
         return None
     try:
-        sheet = sheet_at(path, topic)
+        sheet = run(sheet_at(path, topic))
     except InputError as error:
         terminal.warn(str(error))
         return None
@@ -136,9 +130,7 @@ def _ask_for_scores(proposal: VerifiedProposal) -> Assessment:
     terminal.print_options(proposal.options)
     terminal.say(f"Score each from 0 (worst) to 1 (best), or type {_RED_LINE} for a red line.")
     scores: list[float | str] = [
-        click.prompt(
-            terminal.printable(f"{number} {terminal.label(option)}"), value_proc=_read_score
-        )
+        click.prompt(terminal.printable(f"{number} {brief(option)}"), value_proc=_read_score)
         for number, option in enumerate(proposal.options, 1)
     ]
     terminal.say()

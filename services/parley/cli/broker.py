@@ -7,12 +7,13 @@ from pathlib import Path
 import click
 from click.core import ParameterSource
 
+from parley import flags
 from parley.broker.binary import find_binary
 from parley.broker.config import Listener, accounts_config
 from parley.broker.server import Broker, admin_keys
-from parley.bus.endpoint import Endpoint
 from parley.bus.streams import provision
-from parley.cli import shared, terminal
+from parley.cli import terminal
+from parley.client import Endpoint
 from parley.files.membership import load_group, load_secret
 from parley.runtime.tasks import run, run_until_signalled
 
@@ -26,7 +27,7 @@ _max_bytes_option = click.option(
 )
 _admin_key_option = click.option(
     "--admin-key",
-    type=shared.FILE,
+    type=flags.FILE,
     default="admin.key",
     show_default=True,
     help="The login that creates streams. It is no member's key.",
@@ -34,8 +35,8 @@ _admin_key_option = click.option(
 
 
 @click.group("broker", invoke_without_command=True)
-@shared.group_option
-@click.option("--data", type=shared.FOLDER, help="The folder for the streams.")
+@flags.group_option
+@click.option("--data", type=flags.FOLDER, help="The folder for the streams.")
 @click.option(
     "--port",
     type=click.IntRange(0, 65535),
@@ -94,7 +95,7 @@ def install() -> None:
 
 
 @command.command()
-@shared.group_option
+@flags.group_option
 @_admin_key_option
 def config(group: Path, admin_key: Path) -> None:
     """Print the group's accounts, to include in your own servers.
@@ -105,7 +106,7 @@ def config(group: Path, admin_key: Path) -> None:
 
 
 @command.command()
-@shared.group_option
+@flags.group_option
 @_admin_key_option
 @click.option(
     "--replicas",
@@ -113,7 +114,7 @@ def config(group: Path, admin_key: Path) -> None:
     help="Copies of each stream.  [default: 3 on a cluster]",
 )
 @_max_bytes_option
-@shared.endpoint_options
+@flags.endpoint_options
 def streams(
     group: Path,
     admin_key: Path,

@@ -4,7 +4,8 @@ from pathlib import Path
 
 import click
 
-from parley.cli import exits, shared, terminal
+from parley import flags
+from parley.cli import exits, terminal
 from parley.files import load_spec
 from parley.files.disk import require_writable
 from parley.files.receipts import save_record
@@ -14,20 +15,14 @@ from parley.protocol.local.record import record_chunks
 
 @click.command("decide")
 @click.argument("spec_path", metavar="SPEC")
-@shared.options_option
-@shared.rule_option
-@shared.json_option
+@flags.options_option
+@flags.rule_option
+@flags.json_option
 @click.option(
-    "--out", type=shared.FILE, metavar="RECORD", help="Save a record that `parley verify` checks."
+    "--out", type=flags.FILE, metavar="RECORD", help="Save a record that `parley verify` checks."
 )
-@click.pass_context
 def command(
-    context: click.Context,
-    spec_path: str,
-    options_path: str | None,
-    rule: str,
-    as_json: bool,
-    out: Path | None,
+    spec_path: str, options_path: str | None, rule: str, as_json: bool, out: Path | None
 ) -> None:
     """Decide in this process, from a SPEC that holds every party's sheet.
 
@@ -47,10 +42,10 @@ def command(
     if as_json:
         terminal.print_json_chunks(record_chunks(result))
     else:
-        terminal.print_decision(
-            spec.title, spec.options, result.status, result.winner, result.verdicts
-        )
+        winner = "" if result.decision is None else terminal.describe(result.decision)
+        terminal.print_status(result.status, winner, spec.title)
+        terminal.print_verdicts(spec.options, result.rule, result.verdicts, result.winner)
         terminal.say()
         terminal.say(f"Rule: {result.rule}")
         terminal.say(f"Transcript SHA-256: {result.transcript.hash()}")
-    context.exit(exits.for_status(result.status))
+    raise SystemExit(exits.for_status(result.status))

@@ -6,8 +6,9 @@ from pathlib import Path
 
 import click
 
+from parley import flags
 from parley.broker.binary import find_binary
-from parley.cli import exits, shared, terminal
+from parley.cli import exits, terminal
 from parley.cli.outcomes import live_progress, print_outcome, print_standing
 from parley.client import Finding, Standing, connect
 from parley.files import load_spec
@@ -26,11 +27,11 @@ _TIMEOUT = 300
 
 @click.command("demo")
 @click.argument("spec_path", metavar="[SPEC]", required=False)
-@shared.options_option
-@shared.rule_option
-@shared.ballots_option
-@click.option("--report", type=shared.FILE, help="Also write the decision as an HTML page.")
-@shared.json_option
+@flags.options_option
+@flags.rule_option
+@flags.ballots_option
+@click.option("--report", type=flags.FILE, help="Also write the decision as an HTML page.")
+@flags.json_option
 def command(
     spec_path: str | None,
     options_path: str | None,

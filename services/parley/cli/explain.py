@@ -2,14 +2,17 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import aclosing
 from pathlib import Path
 
 import click
 import msgspec
 
-from parley.cli import shared, terminal
+from parley import flags
+from parley.cli import terminal
 from parley.files import load_options, load_sheet
 from parley.protocol.choice.explain import Explanation, OptionExplanation
+from parley.protocol.choice.labels import brief
 from parley.protocol.choice.values import show
 from parley.protocol.errors import InputError
 
@@ -20,16 +23,14 @@ _is_like_an_id = re.compile(r"[0-9a-fA-F]{1,32}").fullmatch
 @click.command("explain")
 @click.argument("words", nargs=-1, metavar="[ID | SHEET OPTIONS]")
 @click.option("--sheet", "sheet_path", metavar="FILE", help="Your sheet, or its folder for an ID.")
-@shared.options_option
-@click.option("--data", type=shared.FOLDER, help="Your daemon's folder, to use its settings.")
+@flags.options_option
+@click.option("--data", type=flags.FOLDER, help="Your daemon's folder, to use its settings.")
 @click.option(
     "--option", "picks", type=int, multiple=True, metavar="N", help="Only the Nth option."
 )
 @click.option("--all", "show_all", is_flag=True, help=f"Every option, not the first {_SHOWN}.")
-@shared.json_option
-@shared.group_option
-@shared.optional_key_option
-@shared.connection_options
+@flags.json_option
+@flags.owner_options
 def command(
     words: tuple[str, ...],
     sheet_path: str | None,
@@ -38,7 +39,7 @@ def command(
     picks: tuple[int, ...],
     show_all: bool,
     as_json: bool,
-    **_: object,
+    **login: object,
 ) -> None:
     """Show which red line struck each option and how each score arose. Only you see it.
 
@@ -55,9 +56,9 @@ def command(
     if rest or not (id or (sheet_path and options_path)):
         raise click.UsageError("Give a decision's ID, or a sheet and an options file.")
     if id:
-        from parley.cli.desk import explain_decision
+        from parley.runtime.tasks import run
 
-        title, explanation = explain_decision(id, sheet_path, data)
+        title, explanation = run(_explain_decision(id, sheet_path, data, login))
     else:
         assert sheet_path and options_path
         sheet = load_sheet(sheet_path)
@@ -70,6 +71,29 @@ def command(
         terminal.print_json_chunks(_json_chunks(id, title, explanation, indices))
     else:
         _print(title, explanation, indices if picks or show_all else indices[:_SHOWN])
+
+
+async def _explain_decision(
+    id: str, sheet_path: str | None, data: Path | None, login: dict[str, object]
+) -> tuple[str, Explanation]:
+    from parley.client.owner import OwnerSession, fetch_proposal, member_with, require_sheet_at
+
+    if data is None:
+        if sheet_path is None or login["key"] is None:
+            raise click.UsageError("For a decision, give --data, or --sheet and --key.")
+        async with member_with(login) as member:
+            proposal = await fetch_proposal(member, id)
+        sheet = await require_sheet_at(sheet_path, proposal.body.topic)
+        return proposal.body.title, Explanation(sheet, proposal.options)
+    async with aclosing(OwnerSession(data, **flags.owner_settings())) as session:
+        proposal = await session.proposal(session.full_id(id))
+        if (sheet_path := sheet_path or session.sheet_path) is None:
+            raise click.UsageError("The daemon has no sheet file; give --sheet.")
+        sheet = await require_sheet_at(sheet_path, proposal.body.topic)
+        explanation, differs = session.explain(proposal, sheet)
+    if differs:
+        terminal.warn("this sheet gives other verdicts than the ballot that you sent")
+    return proposal.body.title, explanation
 
 
 def _print(title: str, explanation: Explanation, indices: Sequence[int]) -> None:
@@ -96,7 +120,7 @@ def _print(title: str, explanation: Explanation, indices: Sequence[int]) -> None
 
 def _print_option(explained: OptionExplanation) -> None:
     verdict = f"scores {explained.score:.2f}" if explained.acceptable else "struck"
-    heading = f"{explained.index + 1} {terminal.label(explained.option)}: {verdict}"
+    heading = f"{explained.index + 1} {brief(explained.option)}: {verdict}"
     terminal.say(heading, "green" if explained.acceptable else "red", bold=True)
     for line in explained.struck_by:
         how = "crossed" if line.state == "crossed" else "unreadable, which counts as crossed"

@@ -4,7 +4,6 @@ import functools
 import os
 import re
 from collections.abc import Callable
-from datetime import datetime
 from pathlib import Path
 from typing import Any, get_args
 
@@ -12,10 +11,11 @@ import click
 
 from parley import clock
 from parley.cli import group_view as view
-from parley.cli.shared import FILE, Duration, group_option, json_option
 from parley.cli.terminal import print_json, say
+from parley.cli.times import read_time
 from parley.files.cards import load_card
 from parley.files.membership import load_group, save_group
+from parley.flags import FILE, group_option, json_option
 from parley.protocol.choice.rules import RULES, Rule
 from parley.protocol.errors import CheckFailed, InputError
 from parley.protocol.group import edits, revisions
@@ -23,7 +23,6 @@ from parley.protocol.group.cards import Card, card_fingerprint, clean_name
 from parley.protocol.group.modes import ModeName
 from parley.protocol.group.revisions import ROLES, Plan
 from parley.protocol.group.roster import Group, Role
-from parley.protocol.times import to_millis
 
 _RULE = click.Choice(RULES, case_sensitive=False)
 _BALLOTS = click.Choice(get_args(ModeName), case_sensitive=False)
@@ -265,19 +264,10 @@ def _require_fingerprint(path: str, actual: str, typed: str) -> None:
 
 
 def _moment(text: str, now: int) -> int:
-    try:
-        instant = datetime.fromisoformat(text.strip())
-    except ValueError:
-        try:
-            time = now + round(1000 * Duration().convert(text, None, None))
-        except click.BadParameter:
-            raise InputError(
-                f"--from is a time such as 2030-06-01T09:00Z or a wait such as 2h, got {text!r}"
-            ) from None
-    else:
-        if instant.tzinfo is None:
-            raise InputError(f"--from {text} needs a time and its offset, as in 2030-06-01T09:00Z")
-        time = to_millis(instant)
+    if (time := read_time(text, now, 1)) is None:
+        raise InputError(
+            f"--from is a time such as 2030-06-01T09:00Z or a wait such as 2h, got {text!r}"
+        )
     if time > now + _MAX_NOTICE_DAYS * 86_400_000:
         raise InputError(f"--from is past the limit of {_MAX_NOTICE_DAYS} days ahead")
     return time

@@ -5,7 +5,8 @@ from pathlib import Path
 
 import click
 
-from parley.cli import shared, terminal
+from parley import flags
+from parley.cli import terminal
 from parley.files import load_spec
 from parley.protocol.choice.rules import Rule
 from parley.protocol.group.modes import ModeName
@@ -13,11 +14,11 @@ from parley.sandbox.folder import VENUE, Trial, write_trial
 
 
 @click.command("init")
-@click.argument("folder", metavar="DIR", type=shared.FOLDER)
+@click.argument("folder", metavar="DIR", type=flags.FOLDER)
 @click.option("--spec", "spec_path", metavar="SPEC", help="[default: the venue example]")
-@shared.options_option
-@shared.rule_option
-@shared.ballots_option
+@flags.options_option
+@flags.rule_option
+@flags.ballots_option
 def command(
     folder: Path, spec_path: str | None, options_path: str | None, rule: Rule, ballots: ModeName
 ) -> None:

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import click
 
-from parley.cli.shared import FILE, key_option
 from parley.cli.terminal import say
 from parley.files.cards import load_card, save_card
 from parley.files.membership import load_secret, save_secret
+from parley.flags import FILE, key_option
 from parley.protocol.errors import InputError
 from parley.protocol.group.cards import card_fingerprint, make_card
 from parley.protocol.group.keys import SEED_BYTES, Secret

@@ -58,9 +58,9 @@ def print_standing(standing: Standing) -> None:
         terminal.say()
         terminal.print_checks(finding.checks)
     else:
-        if standing.proposal:
-            terminal.say(standing.proposal.body.title, bold=True)
-        terminal.print_status(standing.status)
+        title = standing.proposal.body.title if standing.proposal else None
+        is_settled = standing.confirmed or standing.status == "open"
+        terminal.print_status(standing.status if is_settled else "unconfirmed", title=title)
     terminal.say()
     terminal.say(f"Id: {standing.id}")
     if standing.transcript_sha256:
@@ -74,11 +74,15 @@ def print_standing(standing: Standing) -> None:
 def print_outcome(finding: Finding) -> None:
     lead = "no ballot from" if finding.status == "timeout" else "by"
     detail = f"{lead} {', '.join(finding.missing)}" if finding.missing else finding.reason or ""
-    if finding.options is None:
-        terminal.print_status(finding.status, detail)
-    else:
-        shown = (finding.status, finding.winner, finding.verdicts, detail)
-        terminal.print_decision(finding.title or "", finding.options, *shown)
+    if finding.decision is not None:
+        detail = terminal.describe(finding.decision)
+    terminal.print_status(
+        finding.status if finding.confirmed else "unconfirmed", detail, finding.title
+    )
+    if (asked := finding.proposal) and finding.verdicts:
+        terminal.print_verdicts(
+            asked.options, asked.body.terms.rule, finding.verdicts, finding.winner
+        )
 
 
 def save_receipt(finding: Finding, path: Path) -> None:

@@ -4,11 +4,9 @@ from pathlib import Path
 
 import click
 
-from parley.bus.endpoint import Endpoint
-from parley.cli import shared
-from parley.owner import Policy, run_owner
-from parley.owner.notices import command_hook
-from parley.owner.policy import DEFAULT_PER_HOUR
+from parley import flags
+from parley.client import Endpoint
+from parley.owner import DEFAULT_PER_HOUR, Policy, command_hook, run_owner
 from parley.runtime.tasks import run_until_signalled
 
 
@@ -18,7 +16,7 @@ from parley.runtime.tasks import run_until_signalled
     type=click.Path(exists=True, path_type=Path),
     help="Your sheet, or a folder with one for each topic. Edits apply at once.",
 )
-@shared.data_option
+@flags.data_option
 @click.option("--ask", is_flag=True, help="Hold every decision for `parley answer`.")
 @click.option("--notify", metavar="COMMAND", help="Run this, with JSON on stdin, to tell you.")
 @click.option("--allow", multiple=True, metavar="NAME", help="Answer only these proposers.")
@@ -29,9 +27,8 @@ from parley.runtime.tasks import run_until_signalled
     help=f"Decline past this many proposals an hour.  [default: {DEFAULT_PER_HOUR}]",
 )
 @click.option("--trust", multiple=True, metavar="NAME", help="Never hold these for probing.")
-@click.option("--policy", type=shared.FILE, help="A file that sets those three by topic.")
-@shared.member_options
-@shared.metrics_option
+@click.option("--policy", type=flags.FILE, help="A file that sets those three by topic.")
+@flags.daemon_options
 def command(
     sheet: Path | None,
     data: Path,

@@ -1,13 +1,15 @@
 """`parley propose`: put options to the owners."""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
-from parley.cli import exits, shared, terminal
+from parley import flags
+from parley.cli import exits, terminal
 from parley.cli.outcomes import live_progress, print_standing, save_receipt
 from parley.cli.readers import dry_readers_line, readers_line, tell
-from parley.client import Endpoint, Standing, Unconfirmed, connect
+from parley.client import Member, Standing, Unconfirmed
 from parley.files import load_options
 from parley.files.disk import require_writable
 from parley.protocol.choice.options import Options
@@ -20,7 +22,7 @@ from parley.runtime.tasks import run_until_signalled
 @click.option("--topic", help="Decides which owners are asked, and with which sheet.")
 @click.option(
     "--timeout",
-    type=shared.Duration(),
+    type=flags.Duration(),
     default="30s",
     show_default=True,
     help="How long the owners have, such as 90s, 5m or 2d.",
@@ -33,12 +35,10 @@ from parley.runtime.tasks import run_until_signalled
 )
 @click.option("--no-wait", is_flag=True, help="Print the id once the proposal is stored.")
 @click.option("--dry-run", is_flag=True, help="Show the options as they were read; send nothing.")
-@click.option("--out", type=shared.FILE, metavar="RECEIPT", help="Save the receipt.")
-@shared.patience_option
-@shared.json_option
-@shared.group_option
-@shared.optional_key_option
-@shared.endpoint_options
+@click.option("--out", type=flags.FILE, metavar="RECEIPT", help="Save the receipt.")
+@flags.patience_option
+@flags.json_option
+@flags.optional_member_options
 def command(
     file: str,
     title: str | None,
@@ -51,9 +51,7 @@ def command(
     out: Path | None,
     patience: float,
     as_json: bool,
-    group: Path,
-    key: Path | None,
-    endpoint: Endpoint,
+    member: Member,
 ) -> None:
     """Put the options in FILE to the owners, and wait for the confirmed outcome.
 
@@ -64,43 +62,42 @@ def command(
     own_title, options = load_options(file)
     title = own_title if title is None else title
     if dry_run:
-        _preview(title, options, dry_readers_line(endpoint, group, key, topic, after), as_json)
+        _preview(title, options, dry_readers_line(member, topic, after), as_json)
         return
-    if key is None:
+    if member.key is None:
         raise click.UsageError("Missing option '--key' (or PARLEY_KEY).")
     if out and no_wait:
         raise click.UsageError(
             "With --no-wait there is no receipt yet; use `parley receipt` later."
         )
     if out:
-        require_writable(out, inputs=(file, group, key))
+        require_writable(out, inputs=(file, member.group, member.key))
 
     sent: list[str] = []
 
     async def propose() -> Standing:
-        async with connect(endpoint, group=group, key=key) as client:
-            tell(await readers_line(client, topic, after))
-            question = {"id": retry_key, "topic": topic, "after": after}
-            if no_wait:
-                id = await client.propose(title, options, timeout, on_id=sent.append, **question)
-                return await client.look_up(id) if retry_key else Standing(id)
-            try:
-                with live_progress() as show:
-                    finding = await client.decide(
-                        title,
-                        options,
-                        timeout,
-                        patience=patience,
-                        on_progress=show,
-                        on_id=sent.append,
-                        **question,
-                    )
-            except Unconfirmed as error:
-                terminal.warn(f"{error}. Go on with `parley status {error.id} --wait`")
-                return error.standing
-            return Standing.of(finding)
+        client = await member.client()
+        tell(await readers_line(client, topic, after))
+        question: dict[str, Any] = {
+            "id": retry_key,
+            "topic": topic,
+            "after": after,
+            "on_id": sent.append,
+        }
+        if no_wait:
+            id = await client.propose(title, options, timeout, **question)
+            return await client.look_up(id) if retry_key else Standing(id)
+        try:
+            with live_progress() as show:
+                finding = await client.decide(
+                    title, options, timeout, patience=patience, on_progress=show, **question
+                )
+        except Unconfirmed as error:
+            terminal.warn(f"{error}. Go on with `parley status {error.id} --wait`")
+            return error.standing
+        return Standing.of(finding)
 
-    if (standing := run_until_signalled(propose())) is None:
+    if (standing := run_until_signalled(member.once(propose()))) is None:
         terminal.warn(
             f"interrupted, which withdraws nothing. Go on with `parley status {sent[0]} --wait`"
             if sent

@@ -5,10 +5,9 @@ from pathlib import Path
 import click
 
 from parley import clock
-from parley.bus.errors import Unreachable
 from parley.cli.terminal import printable
-from parley.client import Client, Endpoint, connect
-from parley.files.membership import Membership, load_group
+from parley.client import Client, Member, Unreachable
+from parley.files.membership import load_group
 from parley.protocol.group.roster import Roster
 from parley.protocol.group.topics import option_readers
 from parley.runtime.tasks import run
@@ -28,26 +27,24 @@ async def readers_line(client: Client, topic: str | None, after: str | None) -> 
     return _line(identity.roster, topic, identity.name)
 
 
-def dry_readers_line(
-    endpoint: Endpoint, group: Path, key: Path | None, topic: str | None, after: str | None
-) -> str:
+def dry_readers_line(member: Member, topic: str | None, after: str | None) -> str:
     """A dry run needs no group file, key or broker, so it says as much as it can tell."""
+    group, key = Path(member.group), member.key
     if not group.exists():
         return f"{_LEAD}: not known without the group file {group}."
     if topic is not None or after is None:
         if key is None:
             return _line(load_group(group).at(clock.now()), topic, None)
-        identity = Membership(group, key).identity()
+        identity = member.membership.identity()
         return _line(identity.roster, topic, identity.name)
     if key is None:
         return f"{_LEAD}: not known without --key, which reads the earlier round's topic."
 
-    async def ask(key: Path) -> str:
-        async with connect(endpoint, group=group, key=key) as client:
-            return await readers_line(client, topic, after)
+    async def ask() -> str:
+        return await readers_line(await member.client(), topic, after)
 
     try:
-        return run(ask(key))
+        return run(member.once(ask()))
     except Unreachable as error:
         return f"{_LEAD}: not known without the earlier round's topic; {error}."
 

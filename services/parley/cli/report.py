@@ -6,13 +6,10 @@ from pathlib import Path
 import click
 
 from parley.cli import exits, terminal
-from parley.cli.shared import FILE, group_option
-from parley.files.disk import display_name, require_writable, write_bytes
-from parley.files.membership import load_group
-from parley.files.receipts import load_receipt
-from parley.protocol.decision.saved import is_signed_receipt, parse_saved
-from parley.protocol.errors import InputError
-from parley.report.facts import Facts, Failure, receipt_facts, record_facts
+from parley.client import verify_file
+from parley.files.disk import require_writable, write_bytes
+from parley.flags import FILE, group_option
+from parley.report.facts import Facts, Failure, facts_of
 from parley.report.page import render
 
 
@@ -21,17 +18,14 @@ from parley.report.page import render
 @click.option("--out", required=True, type=FILE, help="The page to write, or - to print it.")
 @click.option("--no-verdicts", is_flag=True, help="Leave out every score and red line.")
 @group_option
-@click.pass_context
-def command(
-    context: click.Context, receipt: str, out: Path, no_verdicts: bool, group: Path
-) -> None:
+def command(receipt: str, out: Path, no_verdicts: bool, group: Path) -> None:
     """Check RECEIPT, a signed receipt or a local record, and write it as one HTML page.
 
     The page shows the verdicts that RECEIPT holds. Exits 1 if a check fails, and 5 if the outcome
     is not confirmed; the page then says so.
     """
     require_writable(out, inputs=(receipt, group))
-    facts = _examine(receipt, group)
+    facts = facts_of(verify_file(receipt, group))
     if no_verdicts and isinstance(facts, Facts):
         facts = replace(facts, verdicts={})
     page = render(facts).encode()
@@ -43,18 +37,9 @@ def command(
 
     if isinstance(facts, Failure):
         terminal.warn(f"a check failed, so the page shows no outcome: {facts.checks[0].detail}")
-        context.exit(exits.FAILED)
+        raise SystemExit(exits.FAILED)
     if facts.sealed and facts.verdicts:
         terminal.warn("the page shows sealed verdicts; --no-verdicts makes one to pass around")
     if facts.trust == "unconfirmed":
         terminal.warn("the outcome is not confirmed; save the receipt again once it is")
-        context.exit(exits.UNCONFIRMED)
-
-
-def _examine(path: str, group_path: Path) -> Facts | Failure:
-    document = load_receipt(path)
-    group = load_group(group_path) if is_signed_receipt(document) else None
-    try:
-        return receipt_facts(group, parse_saved(document)) if group else record_facts(document)
-    except InputError as error:
-        raise InputError(f"{display_name(path)}: {error}") from None
+        raise SystemExit(exits.UNCONFIRMED)

@@ -1,16 +1,13 @@
 """`parley status`: list decisions, or show one with the rounds that led to it."""
 
-from pathlib import Path
-
 import click
 
-from parley.cli import exits, shared, terminal
+from parley import flags
+from parley.cli import exits, terminal
 from parley.cli.outcomes import describe_progress, live_progress, print_standing
-from parley.client import Client, Endpoint, Standing, Superseded, Unconfirmed, connect
-from parley.protocol.errors import CheckFailed, InputError
+from parley.client import Client, Member, Standing, Superseded, Unconfirmed
+from parley.protocol.choice.labels import brief
 from parley.runtime.tasks import run
-
-_LONGEST_CHAIN = 50
 
 
 @click.command("status")
@@ -19,18 +16,11 @@ _LONGEST_CHAIN = 50
 @click.option(
     "--last", type=click.IntRange(min=1), default=20, show_default=True, help="How many to list."
 )
-@shared.patience_option
-@shared.json_option
-@shared.member_options
+@flags.patience_option
+@flags.json_option
+@flags.member_options
 def command(
-    id: str | None,
-    wait: bool,
-    last: int,
-    patience: float,
-    as_json: bool,
-    group: Path,
-    key: Path,
-    endpoint: Endpoint,
+    id: str | None, wait: bool, last: int, patience: float, as_json: bool, member: Member
 ) -> None:
     """List the latest decisions, or show the one with this ID.
 
@@ -40,19 +30,19 @@ def command(
     """
 
     async def status() -> int:
-        async with connect(endpoint, group=group, key=key) as client:
-            if id is None:
-                await _list(client, last, as_json)
-                return exits.OK
-            try:
-                standing = await (_wait(client, id, patience) if wait else client.look_up(id))
-            except Superseded as first:
-                _show_first(first, as_json)
-                return exits.FAILED
-            await _show(client, standing, as_json)
-            return exits.for_status(standing.status, standing.confirmed)
+        client = await member.client()
+        if id is None:
+            await _list(client, last, as_json)
+            return exits.OK
+        try:
+            standing = await (_wait(client, id, patience) if wait else client.look_up(id))
+        except Superseded as first:
+            _show_first(first, as_json)
+            return exits.FAILED
+        await _show(client, standing, as_json)
+        return exits.for_status(standing.status, standing.confirmed)
 
-    raise SystemExit(run(status()))
+    raise SystemExit(run(member.once(status())))
 
 
 async def _wait(client: Client, id: str, patience: float) -> Standing:
@@ -65,12 +55,7 @@ async def _wait(client: Client, id: str, patience: float) -> Standing:
 
 
 async def _show(client: Client, standing: Standing, as_json: bool) -> None:
-    rounds = [standing.summary(transcript=False)]
-    while isinstance(after := rounds[0].get("after"), str) and len(rounds) < _LONGEST_CHAIN:
-        if any(earlier["id"] == after for earlier in rounds):
-            break
-        rounds.insert(0, await _summary(client, after))
-    progress = await client.progress(standing)
+    rounds, progress = await client.rounds(standing), await client.progress(standing)
     if as_json:
         more: dict[str, object] = {"answered": progress.answered, "earlier_rounds": rounds[:-1]}
         if standing.status == "open" and standing.proposal:
@@ -105,7 +90,7 @@ def _show_first(first: Superseded, as_json: bool) -> None:
 
 
 async def _list(client: Client, count: int, as_json: bool) -> None:
-    summaries = [await _summary(client, id) for id in await client.recent(count)]
+    summaries = [await client.summary(id) for id in await client.recent(count)]
     if as_json:
         terminal.print_json({"decisions": summaries})
     elif summaries:
@@ -114,25 +99,15 @@ async def _list(client: Client, count: int, as_json: bool) -> None:
         terminal.say("No decisions yet.")
 
 
-async def _summary(client: Client, id: str) -> dict[str, object]:
-    """One bad decision must not hide the others."""
-    try:
-        return (await client.look_up(id)).summary(transcript=False)
-    except Superseded as first:
-        return first.summary()
-    except (CheckFailed, InputError) as error:
-        return {"id": id[:64], "status": "failed", "confirmed": False, "reason": str(error)}
-
-
 def _print_summaries(summaries: list[dict[str, object]]) -> None:
     rows = []
     for summary in summaries:
         status, decision = summary["status"], summary.get("decision")
         if "attested_by" in summary:
             status = f"{status}, receipt lost"
-        elif not summary["confirmed"] and status not in ("open", "failed"):
+        elif not summary["confirmed"] and status not in ("open", "failed", "unreadable"):
             status = f"{status}, unconfirmed"
-        outcome = terminal.label(decision) if isinstance(decision, dict) else summary.get("reason")
+        outcome = brief(decision) if isinstance(decision, dict) else summary.get("reason")
         cells = (summary["id"], status, summary.get("proposer"), summary.get("title"), outcome)
         rows.append([str(cell or "") for cell in cells])
     terminal.print_table(["Id", "Status", "Proposer", "Title", "Outcome"], rows)

@@ -6,16 +6,18 @@ import re
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
-from heapq import nlargest
 from pathlib import Path
-from typing import TYPE_CHECKING, TextIO
+from typing import TYPE_CHECKING, NoReturn, TextIO
 
 import click
 import msgspec
 
+from parley.cli import exits
 from parley.protocol.checks import Check
+from parley.protocol.choice.labels import brief
 from parley.protocol.choice.options import Option, Options
-from parley.protocol.choice.rules import SCALE
+from parley.protocol.choice.ranking import Ranking
+from parley.protocol.choice.rules import SCALE, Rule
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -23,7 +25,6 @@ if TYPE_CHECKING:
 
 _MAX_ROWS = 20
 _MAX_OWNER_COLUMNS = 8
-_MAX_LABEL = 60
 # Controls, line separators, marks that reorder text, and surrogates.
 _UNSAFE = r"\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff"
 _MARKS = {"passed": ("✓", "green"), "failed": ("✗", "red"), "skipped": ("-", "yellow")}
@@ -33,6 +34,7 @@ _HEADLINES = {
     "timeout": ("Timeout", "yellow"),
     "declined": ("Declined", "yellow"),
     "rejected": ("Rejected", "red"),
+    "unconfirmed": ("Closed, but not confirmed", "yellow"),
     "open": ("Open", "cyan"),
 }
 
@@ -108,6 +110,18 @@ def print_checks(checks: Iterable[Check]) -> None:
         _print_line(f"{click.style(mark, fg=color)} {line}")
 
 
+def conclude(
+    code: int, verdict: str, checks: Iterable[Check], as_json: bool, **facts: object
+) -> NoReturn:
+    """End a command that checks something."""
+    if as_json:
+        print_json({"verified": code == exits.OK, **facts, "checks": checks})
+    else:
+        print_checks(checks)
+        say(verdict, "green" if code == exits.OK else "red", bold=True)
+    raise SystemExit(code)
+
+
 def print_table(
     header: Sequence[str], rows: Sequence[Sequence[str]], highlight: int | None = None
 ) -> None:
@@ -135,13 +149,6 @@ def describe(option: Option) -> str:
     return ", ".join(f"{name}: {_spell(value)}" for name, value in option.items())
 
 
-def label(option: Option) -> str:
-    """An option in a few words: its name if it has one, else its values."""
-    names = (value for key, value in option.items() if key.strip().lower() in ("name", "title"))
-    words = ", ".join(map(_spell, list(names)[:1] or option.values()))
-    return words if len(words) <= _MAX_LABEL else words[: _MAX_LABEL - 3] + "..."
-
-
 def _spell(value: object) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
@@ -159,44 +166,28 @@ def print_options(options: Options, limit: int = 200) -> None:
         say(f"  and {len(options) - limit:,} more")
 
 
-def print_status(status: str, detail: str = "") -> None:
+def print_status(status: str, detail: str = "", title: str | None = None) -> None:
+    if title:
+        say(title, bold=True)
     headline, color = _HEADLINES[status]
     say(f"{headline}: {detail}" if detail else headline, color, bold=True)
 
 
-def print_decision(
-    title: str,
-    options: Options,
-    status: str,
-    winner: int | None,
-    verdicts: Mapping[str, Sequence[int]],
-    detail: str = "",
+def print_verdicts(
+    options: Options, rule: Rule, verdicts: Mapping[str, Sequence[int]], winner: int | None
 ) -> None:
-    """The outcome, and the verdicts (whole numbers, negative for a red line) if there are any."""
-    if title:
-        say(title, bold=True)
-    print_status(status, detail if winner is None else describe(options[winner]))
-    if verdicts:
-        say()
-        _print_verdicts(options, winner, verdicts)
-
-
-def _print_verdicts(
-    options: Options, winner: int | None, verdicts: Mapping[str, Sequence[int]]
-) -> None:
-    floors = list(map(min, zip(*verdicts.values(), strict=True)))
-    best = nlargest(_MAX_ROWS, range(len(floors)), key=floors.__getitem__)
-    shown = sorted({*best, *([] if winner is None else [winner])})
-    owners = list(verdicts)[:_MAX_OWNER_COLUMNS]
-    columns = [verdicts[owner] for owner in owners]
-    if len(verdicts) > 1:
-        owners, columns = [*owners, "Least happy"], [*columns, floors]
-    rows = [
-        ["*" if index == winner else "", label(options[index])]
-        + ["red line" if row[index] < 0 else f"{row[index] / SCALE:.2f}" for row in columns]
-        for index in shown
-    ]
-    print_table(["", "Option", *owners], rows, None if winner is None else shown.index(winner))
+    """Verdicts are whole numbers, negative for a red line."""
+    shown = sorted(Ranking(rule, verdicts, winner).table(_MAX_ROWS))
+    owners, several = list(verdicts)[:_MAX_OWNER_COLUMNS], len(verdicts) > 1
+    rows = []
+    for index in shown:
+        given = [row[index] for row in verdicts.values()]
+        cells = given[:_MAX_OWNER_COLUMNS] + [min(given)] * several
+        words = ["red line" if cell < 0 else f"{cell / SCALE:.2f}" for cell in cells]
+        rows.append(["*" if index == winner else "", brief(options[index]), *words])
+    header = ["", "Option", *owners] + ["Least happy"] * several
+    say()
+    print_table(header, rows, None if winner is None else shown.index(winner))
     if len(shown) < len(options):
         say(f"  The best {len(shown)} of {len(options):,} options; --json has them all.")
     if len(verdicts) > _MAX_OWNER_COLUMNS:

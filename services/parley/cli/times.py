@@ -1,32 +1,35 @@
 """Times as a person types and reads them."""
 
-from datetime import UTC, datetime
+from contextlib import suppress
+from datetime import datetime
+from typing import Literal
 
 import click
 
 from parley import clock
-from parley.cli.shared import Duration
+from parley.flags import Duration
 from parley.protocol.times import to_instant, to_millis
 
 
-class Past(click.ParamType[int]):
-    """Milliseconds, written as `now`, an age such as `2h`, or an ISO time that defaults to UTC."""
+def read_time(text: str, now: int, direction: Literal[-1, 1]) -> int | None:
+    """An ISO time, `now`, or a duration such as `2h` before or after now. None for other text."""
+    text = text.strip().upper()
+    with suppress(ValueError):
+        return to_millis(datetime.fromisoformat(text))
+    with suppress(click.BadParameter):
+        return now + direction * round(1000 * Duration().convert(text, None, None))
+    return now if text == "NOW" else None
 
+
+class Past(click.ParamType[int]):
     name = "time"
 
     def convert(
         self, value: object, param: click.Parameter | None, ctx: click.Context | None
     ) -> int:
-        text = str(value).strip().upper()
-        try:
-            instant = datetime.fromisoformat(text)
-        except ValueError:
-            try:
-                age = 0 if text == "NOW" else Duration().convert(text, param, ctx)
-            except click.BadParameter:
-                self.fail(f"{value!r} is no time such as 2030-06-01T09:00Z, or age such as 2h")
-            return max(0, clock.now() - round(1000 * age))
-        return max(0, to_millis(instant if instant.tzinfo else instant.replace(tzinfo=UTC)))
+        if (time := read_time(str(value), clock.now(), -1)) is None:
+            self.fail(f"{value!r} is no time such as 2030-06-01T09:00Z, or age such as 2h")
+        return max(0, time)
 
 
 def local_time(millis: int) -> str:

@@ -5,19 +5,19 @@ from pathlib import Path
 
 import click
 
-from parley.cli import exits, shared, terminal
+from parley import flags
+from parley.cli import exits, terminal
 from parley.cli.times import Past
-from parley.client import Endpoint, connect
+from parley.client import Member
 from parley.client.events.cursor import Cursor
-from parley.client.events.delivery import deliver
-from parley.client.events.watcher import Watcher
+from parley.protocol.times import to_instant
 from parley.runtime.logs import log
 from parley.runtime.programs import Program
 from parley.runtime.tasks import run_until_signalled
 
 
 @click.command("watch")
-@click.option("--data", type=shared.FOLDER, help="Keep the cursor here, and resume from it.")
+@click.option("--data", type=flags.FOLDER, help="Keep the cursor here, and resume from it.")
 @click.option("--since", type=Past(), help="Replay from a time or an age such as 2h, or `now`.")
 @click.option("--once", is_flag=True, help="Stop when caught up.")
 @click.option("--exec", "words", metavar="COMMAND", help="Give each event to this, on its stdin.")
@@ -30,16 +30,14 @@ from parley.runtime.tasks import run_until_signalled
 )
 @click.option(
     "--exec-timeout",
-    type=shared.Duration(),
+    type=flags.Duration(),
     default="60s",
     show_default=True,
     help="How long one run may take.",
 )
 @click.option("--set-aside", "list_only", is_flag=True, help="List the events set aside, and stop.")
 @click.option("--retry", is_flag=True, help="Queue the events set aside again.")
-@shared.group_option
-@shared.optional_key_option
-@shared.endpoint_options
+@flags.optional_member_options
 def command(
     data: Path | None,
     since: int | None,
@@ -49,9 +47,7 @@ def command(
     exec_timeout: float,
     list_only: bool,
     retry: bool,
-    group: Path,
-    key: Path | None,
-    endpoint: Endpoint,
+    member: Member,
 ) -> None:
     """Print one CloudEvents JSON line for each outcome that is confirmed or refuted.
 
@@ -65,25 +61,23 @@ def command(
         _tend_set_aside(data, retry)
         if list_only or program is None:
             return
-    if key is None:
+    if member.key is None:
         raise click.UsageError("Missing option '--key' (or PARLEY_KEY).")
 
     async def watch() -> int:
-        code = exits.OK
-        async with (
-            connect(endpoint, group=group, key=key, persist=not once) as client,
-            Cursor.open(data, client.membership.identity(), since) as cursor,
-            aclosing(Watcher(client.bus, client.membership, cursor).events(not once)) as events,
-        ):
-            log().info("ready", role="watcher", member=client.bus.member)
+        client = await member.client(persist=not once)
+        start = None if since is None else to_instant(since)
+        if program:
+            took_all = await client.deliver(
+                program, data, since=start, follow=not once, attempts=attempts, timeout=exec_timeout
+            )
+            return exits.OK if took_all else exits.FAILED
+        async with aclosing(client.watch(data, since=start, follow=not once)) as events:
             async for event in events:
-                if program is None:
-                    terminal.print_json(event)
-                elif not await deliver(event, program, cursor, attempts, exec_timeout):
-                    code = exits.FAILED
-        return code
+                terminal.print_json(event)
+        return exits.OK
 
-    if (code := run_until_signalled(watch())) is None:
+    if (code := run_until_signalled(member.once(watch()))) is None:
         code = exits.INTERRUPTED if once else exits.OK
     raise SystemExit(code)
 

@@ -1,21 +1,44 @@
-"""Proposes decisions and looks them up. See docs/python.md."""
+"""All that a member can do. See docs/python.md.
 
-from parley.bus.endpoint import Endpoint
-from parley.bus.errors import BusError
-from parley.client.client import Client, Progress, connect
-from parley.client.standing import Standing, Unconfirmed
-from parley.protocol.decision.finding import Finding
-from parley.protocol.decision.trust import Refuted, Superseded
+Each name is imported when it is first used, so that checking a file does not load the network code.
+"""
 
-__all__ = [
-    "BusError",
-    "Client",
-    "Endpoint",
-    "Finding",
-    "Progress",
-    "Refuted",
-    "Standing",
-    "Superseded",
-    "Unconfirmed",
-    "connect",
-]
+# ruff: noqa: I001  # one line for each module
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from parley.bus.endpoint import Endpoint as Endpoint
+    from parley.bus.errors import BusError as BusError, Unreachable as Unreachable
+    from parley.client.audit import AuditLog as AuditLog
+    from parley.client.client import Client as Client, Progress as Progress, connect as connect
+    from parley.client.member import Member as Member
+    from parley.client.owner import OwnerSession as OwnerSession
+    from parley.client.standing import Standing as Standing, Unconfirmed as Unconfirmed
+    from parley.client.verifying import verify_file as verify_file
+    from parley.protocol.decision.finding import Finding as Finding
+    from parley.protocol.decision.trust import Refuted as Refuted, Superseded as Superseded
+    from parley.protocol.faults import NewerVersion as NewerVersion
+
+_EXPORTS = {
+    "bus.endpoint": ["Endpoint"],
+    "bus.errors": ["BusError", "Unreachable"],
+    "client.audit": ["AuditLog"],
+    "client.client": ["Client", "Progress", "connect"],
+    "client.member": ["Member"],
+    "client.owner": ["OwnerSession"],
+    "client.standing": ["Standing", "Unconfirmed"],
+    "client.verifying": ["verify_file"],
+    "protocol.decision.finding": ["Finding"],
+    "protocol.decision.trust": ["Refuted", "Superseded"],
+    "protocol.faults": ["NewerVersion"],
+}
+
+if not TYPE_CHECKING:
+    __all__ = [name for names in _EXPORTS.values() for name in names]
+
+    def __getattr__(name: str) -> object:
+        for module, names in _EXPORTS.items():
+            if name in names:
+                return getattr(import_module(f"parley.{module}"), name)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -15,14 +15,16 @@ from parley.bus.names import is_id
 from parley.bus.stored import Stored
 from parley.client.events import Event
 from parley.client.events.cursor import Cursor
+from parley.client.events.delivery import deliver
 from parley.client.events.watcher import Watcher
 from parley.client.standing import Standing, Unconfirmed
 from parley.files.disk import StrPath
 from parley.files.membership import Membership
 from parley.protocol.choice.options import Options
 from parley.protocol.decision.finding import Finding
-from parley.protocol.errors import InputError
-from parley.protocol.faults import UnknownDecision
+from parley.protocol.decision.trust import Superseded
+from parley.protocol.errors import CheckFailed, InputError
+from parley.protocol.faults import NewerVersion, UnknownDecision
 from parley.protocol.group.topics import NO_TOPIC, kept_topic
 from parley.protocol.messages.proposals import (
     Question,
@@ -32,8 +34,11 @@ from parley.protocol.messages.proposals import (
     seal_proposal,
 )
 from parley.protocol.times import to_millis
+from parley.runtime.logs import log
+from parley.runtime.programs import Program
 from parley.runtime.tasks import is_set_within
 
+_LONGEST_CHAIN = 50
 _FIRST_POLL = 0.25
 _SLOWEST_POLL = 2.0
 _FOLLOWED_BY_A_ROUND = ("deadlock", "timeout", "declined")
@@ -41,6 +46,8 @@ _FOLLOWED_BY_A_ROUND = ("deadlock", "timeout", "declined")
 
 @dataclass(frozen=True, slots=True)
 class Progress:
+    """Which owners of a decision have answered."""
+
     standing: Standing
     owners: tuple[str, ...]
     answered: list[str]
@@ -51,6 +58,8 @@ OnId = Callable[[str], object]  # is told a decision's id before its proposal is
 
 
 class Client:
+    """Proposes, looks up and watches decisions, for any number of tasks at once."""
+
     def __init__(self, bus: Bus, membership: Membership) -> None:
         self.bus, self.membership = bus, membership
         self._drivers: dict[str, list[Driver]] = {}
@@ -124,13 +133,45 @@ class Client:
 
         The cursor in the folder `data` passes an event only when the next one is asked for.
         """
-        start = None if since is None else to_millis(since.astimezone())
-        async with (
-            Cursor.open(data, self.membership.identity(), start) as cursor,
-            aclosing(Watcher(self.bus, self.membership, cursor).events(follow)) as events,
-        ):
+        async with self._watching(data, since, follow) as (_, events):
             async for event in events:
                 yield event
+
+    async def deliver(
+        self,
+        program: Program,
+        data: StrPath | None = None,
+        *,
+        since: datetime | None = None,
+        follow: bool = True,
+        attempts: int = 5,
+        timeout: float = 60,
+    ) -> bool:
+        """Give each event of `watch` to a program. False if it had to set one aside."""
+        took_all = True
+        async with self._watching(data, since, follow) as (cursor, events):
+            async for event in events:
+                took_all &= await deliver(event, program, cursor, attempts, timeout)
+        return took_all
+
+    async def summary(self, id: str) -> dict[str, object]:
+        """For a list, as JSON. One bad decision must not hide the others, so it is a row too."""
+        try:
+            return (await self.look_up(id)).summary(transcript=False)
+        except Superseded as first:
+            return first.summary()
+        except (CheckFailed, InputError, NewerVersion) as error:
+            status = "unreadable" if isinstance(error, NewerVersion) else "failed"
+            return {"id": id[:64], "status": status, "confirmed": False, "reason": str(error)}
+
+    async def rounds(self, standing: Standing) -> list[dict[str, object]]:
+        """The summaries of the rounds that led to a decision, and last its own."""
+        rounds = [standing.summary(transcript=False)]
+        while isinstance(after := rounds[0].get("after"), str) and len(rounds) < _LONGEST_CHAIN:
+            if any(earlier["id"] == after for earlier in rounds):
+                break
+            rounds.insert(0, await self.summary(after))
+        return rounds
 
     async def recent(self, count: int) -> list[str]:
         """The ids of the last proposals, the oldest first."""
@@ -166,6 +207,18 @@ class Client:
             return Progress(standing, owners, list(standing.finding.receipt.ballots))
         answered = await self.bus.answered(standing.id, owners) if owners else []
         return Progress(standing, owners, answered)
+
+    @asynccontextmanager
+    async def _watching(
+        self, data: StrPath | None, since: datetime | None, follow: bool
+    ) -> AsyncIterator[tuple[Cursor, AsyncIterator[Event]]]:
+        start = None if since is None else to_millis(since)
+        async with (
+            Cursor.open(data, self.membership.identity(), start) as cursor,
+            aclosing(Watcher(self.bus, self.membership, cursor).events(follow)) as events,
+        ):
+            log().info("ready", role="watcher", member=self.bus.member)
+            yield cursor, events
 
     @asynccontextmanager
     async def _proposed(

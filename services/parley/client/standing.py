@@ -17,6 +17,8 @@ from parley.protocol.times import to_instant, to_millis
 
 @dataclass(frozen=True, slots=True)
 class Standing:
+    """A decision at one moment. It names a winner only once that is confirmed."""
+
     id: str
     status: Status | Literal["open"] = "open"
     confirmed: bool = False

@@ -8,14 +8,14 @@ from pathlib import Path
 import click
 from click.core import ParameterSource
 
-from parley.cli import shared
+from parley import flags
 from parley.protocol.errors import InputError
 
 
 @click.command("parley-mcp", context_settings={"help_option_names": ["-h", "--help"]})
-@shared.group_option
-@shared.optional_key_option
-@shared.connection_options
+@flags.group_option
+@flags.optional_key_option
+@flags.connection_options
 @click.version_option(package_name="parley-nats")
 def main(group: Path, key: Path | None, server: str, **connection_files: Path | None) -> None:
     """Serve MCP on standard input and output.

@@ -1,7 +1,6 @@
 """A group's decision as a model reads it.
 
-A model may skip a flag, so what is not confirmed carries no winner, no closing status and no
-receipt: there is nothing in it to act on.
+A model may skip a flag, so what is not confirmed also carries no closing status and no receipt.
 """
 
 import json
@@ -67,8 +66,7 @@ def outcome(standing: Standing, *, transcript: bool = True, receipt: bool = Fals
             warnings.append(f"the transcript is left out: {error}")
     facts = standing.summary(transcript=transcript)
     if standing.status != "open" and not standing.confirmed:
-        facts |= {"status": "unconfirmed", "missing": []}
-        facts |= dict.fromkeys(("decision", "transcript_sha256", "transcript", "reason"))
+        facts |= {"status": "unconfirmed", "missing": [], "transcript_sha256": None, "reason": None}
     advice = _ADVICE[str(facts["status"])]
     if standing.confirmed and not finding:
         advice = "This member took no part, and sees only the status and the hash."

@@ -5,16 +5,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
+from parley.client.verifying import Verification
 from parley.protocol.checks import Check
 from parley.protocol.choice.options import Options
 from parley.protocol.choice.rules import Rule
 from parley.protocol.choice.values import same_json
 from parley.protocol.choice.verdicts import mask
 from parley.protocol.decision.finding import Finding
-from parley.protocol.decision.saved import SavedReceipt, examine
 from parley.protocol.decision.trust import Trust
 from parley.protocol.group.roster import Group
-from parley.protocol.local.record import verify_record
 from parley.protocol.local.replay import digest, parse_transcript, replay
 from parley.protocol.messages.proposals import audience
 from parley.protocol.messages.shapes import DECIDED
@@ -56,16 +55,21 @@ class Facts:
     details: Mapping[str, str | None]
 
 
-def receipt_facts(group: Group, saved: SavedReceipt) -> Facts | Failure:
-    examination = examine(group, saved)
-    if (finding := examination.finding) is None:
-        return Failure(examination.checks)
+def facts_of(found: Verification) -> Facts | Failure:
+    if found.trust == "failed":
+        return Failure([check for check in found.checks if check.state == "failed"])
+    if found.group and found.finding:
+        return _receipt_facts(found.group, found.finding, found.checks)
+    return _record_facts(found.record, found.checks)
+
+
+def _receipt_facts(group: Group, finding: Finding, checks: list[Check]) -> Facts:
     asked, proposal = finding.receipt.proposal, finding.proposal
     return Facts(
         trust=finding.trust,
         title=finding.title or "A decision",
         status=finding.status,
-        checks=examination.checks,
+        checks=checks,
         viewers=_viewers(finding),
         transcript_sha256=finding.transcript_sha256,
         rule=proposal.body.terms.rule if proposal else None,
@@ -89,10 +93,7 @@ def receipt_facts(group: Group, saved: SavedReceipt) -> Facts | Failure:
     )
 
 
-def record_facts(document: object) -> Facts | Failure:
-    checks = verify_record(document)
-    if any(check.state == "failed" for check in checks):
-        return Failure([check for check in checks if check.state == "failed"])
+def _record_facts(document: object, checks: list[Check]) -> Facts:
     assert isinstance(document, Mapping)
     transcript = parse_transcript(document.get("transcript", document))
     rule, result = transcript.rule, transcript.result

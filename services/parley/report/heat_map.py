@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from heapq import nlargest
 from typing import NamedTuple
 
+from parley.protocol.choice.labels import Label, Labels
+from parley.protocol.choice.ranking import Ranking
 from parley.protocol.choice.rules import SCALE
-from parley.report.labels import Label, Labels
-from parley.report.ranking import Ranking
 
 MAX_ROWS = 1_000
 MAX_CELLS = 30_000
@@ -44,11 +44,10 @@ def heat_map(
     winner: int | None,
     ranking: Ranking | None,
 ) -> HeatMap:
-    """`standings` is None unless `verdicts` has every owner's."""
+    """`ranking` is None unless `verdicts` has every owner's."""
     room = min(MAX_ROWS, MAX_CELLS // max(len(verdicts), 1))
     if ranking:
-        best, struck = ranking.best(room), ranking.nearest_struck(room)
-        first, shown = _mix(best, struck, _FIRST_ROWS), _mix(best, struck, room)
+        first, shown = ranking.table(_FIRST_ROWS, _FIRST_ROWS // 4), ranking.table(room, room // 4)
     else:
         order = nlargest(room, range(count), key=lambda option: option == winner)
         first, shown = order[:_FIRST_ROWS], order
@@ -66,12 +65,6 @@ def heat_map(
         rest=[row(option) for option in shown if option not in first],
         omitted=count - len(shown),
     )
-
-
-def _mix(best: list[int], struck: list[int], room: int) -> list[int]:
-    """Mostly leaders, with a quarter of the room kept for options that were ruled out."""
-    leaders = best[: room - min(len(struck), room // 4)]
-    return leaders + struck[: room - len(leaders)]
 
 
 def _cells(option: int, given: Sequence[int], ranking: Ranking | None) -> list[Cell]:

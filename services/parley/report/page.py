@@ -9,11 +9,11 @@ from importlib.resources import files
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from parley.protocol.choice.labels import Labels, listing
+from parley.protocol.choice.ranking import Ranking
 from parley.protocol.messages.shapes import DECIDED
 from parley.report.facts import Facts, Failure
 from parley.report.heat_map import heat_map
-from parley.report.labels import Labels, listing
-from parley.report.ranking import Ranking
 from parley.report.reasons import RULE_IN_WORDS, reasons
 
 # What HTML cannot hold, and the marks that would reorder the words around a user's text.

@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Mapping, Sequence
 from math import prod
 
+from parley.protocol.choice.labels import Labels, listing
+from parley.protocol.choice.ranking import Ranking
 from parley.protocol.choice.rules import Rule
-from parley.report.labels import Labels, listing
-from parley.report.ranking import Ranking
 
 RULE_IN_WORDS: dict[Rule, str] = {
     "egalitarian": "picks the option whose least happy owner is happiest, and settles a tie by "

@@ -5,6 +5,7 @@ that nobody red-lines compete. The last tie-break is the earlier option.
 """
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from itertools import compress
 from math import prod
 from typing import Literal, get_args
@@ -33,16 +34,36 @@ def pick_winner(rule: Rule, verdicts: Sequence[Sequence[int]]) -> int | None:
     """The index of the winner, or None for a deadlock. `verdicts` has one row for each owner."""
     if parse_rule(rule) == "egalitarian":
         return max_min(verdicts)
-    competes = [floor >= 0 for floor in _floors(verdicts)]
-    competing = list(compress(range(len(competes)), competes))
+    competing, rows, _ = compared(rule, verdicts)
     if not competing:
         return None
+    return competing[_best(first_merits(rule, rows), rows, partial(merit, rule))]
+
+
+def compared(
+    rule: Rule, verdicts: Sequence[Sequence[int]]
+) -> tuple[list[int], list[list[int]], int]:
+    """The options that compete, each owner's values for them, and the best value there can be."""
+    competes = [floor >= 0 for floor in _floors(verdicts)]
+    competing = list(compress(range(len(competes)), competes))
     rows = [list(compress(row, competes)) for row in verdicts]
-    if rule == "nash":
-        products = list(map(prod, zip(*rows, strict=True)))
-        return competing[_best(products, rows, sum)]
-    rows = [stretch(row, _EXACT) if rule == "relative" else mid_ranks(row) for row in rows]
-    return competing[_best(_floors(rows), rows, sorted)]
+    if competing and rule == "relative":
+        return competing, [stretch(row, _EXACT) for row in rows], _EXACT
+    if competing and rule == "ranked":
+        return competing, [mid_ranks(row) for row in rows], 2 * (len(competing) - 1)
+    return competing, rows, SCALE
+
+
+def merit(rule: Rule, values: Sequence[float]) -> list[float]:
+    """What the rule compares for one option, in the order in which it does."""
+    if rule in ("relative", "ranked"):
+        return sorted(values)
+    return [prod(values) if rule == "nash" else min(values), sum(values)]
+
+
+def first_merits(rule: Rule, rows: Sequence[Sequence[int]]) -> list[float]:
+    """The start of every option's `merit`, which is quicker and settles most."""
+    return list(map(prod, zip(*rows, strict=True))) if rule == "nash" else _floors(rows)
 
 
 def max_min(

@@ -58,7 +58,8 @@ class Finding:
 
     @property
     def winner(self) -> int | None:
-        return self.receipt.body.outcome.winner
+        """None until it is confirmed. Every output takes the winner from here."""
+        return self.receipt.body.outcome.winner if self.confirmed else None
 
     @property
     def decision(self) -> Option | None:
@@ -94,7 +95,7 @@ class Finding:
         else:
             asked = f"signed by {proposal.proposer}, but invalid: {proposal.reason}"
         ballots = f"{len(receipt.ballots)} signed by their owners, for this proposal"
-        own = "counted" if self.winner is None else "counted, and accepts the winner"
+        own = "counted, and accepts the winner" if self.status == "agreed" else "counted"
         return [
             Check("proposal", "passed", asked),
             Check("receipt", "passed", f"signed by {receipt.coordinator}"),

@@ -5,13 +5,13 @@ what was signed.
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import msgspec
 from msgspec import Struct
 
 from parley.protocol.checks import Check
+from parley.protocol.choice.options import Option
 from parley.protocol.choice.sheets import Sheet
 from parley.protocol.choice.values import same_json
 from parley.protocol.decision.finding import Finding
@@ -45,8 +45,7 @@ class SavedReceipt(Struct, frozen=True, forbid_unknown_fields=True):
     own_verdicts: dict[str, Opening]
 
 
-@dataclass(frozen=True, slots=True)
-class Examination:
+class Examination(NamedTuple):
     checks: list[Check]
     finding: Finding | None  # None when a check failed
 
@@ -109,7 +108,7 @@ def examine(
     if sha256 is not None:
         checks.append(check_hash(sha256, finding.transcript_sha256))
     if sheet is not None:
-        checks.append(check_red_lines(sheet, finding.decision))
+        checks.append(check_red_lines(sheet, _claimed(finding)))
     return Examination(checks, None if any(c.state == "failed" for c in checks) else finding)
 
 
@@ -129,7 +128,16 @@ def _verify(group: Group, saved: SavedReceipt) -> Finding:
         raise CheckFailed("altered_file", "the file holds verdicts that the receipt does not count")
     if saved.status == "disputed":
         raise CheckFailed("altered_file", "the file disputes a receipt, but shows no fault in it")
-    for name in _READABLE_FIELDS:
-        if not same_json(getattr(saved, name), getattr(finding, name)):
+    signed = {name: getattr(finding, name) for name in _READABLE_FIELDS}
+    if saved.decision is not None:  # a file may name the signed winner before it is confirmed
+        signed["decision"] = _claimed(finding)
+    for name, value in signed.items():
+        if not same_json(getattr(saved, name), value):
             raise CheckFailed("altered_file", f"the file's {name} is not what was signed")
     return finding
+
+
+def _claimed(finding: Finding) -> Option | None:
+    """The coordinator's winner, confirmed or not: only to check, never to hand out."""
+    winner = finding.receipt.body.outcome.winner
+    return None if finding.options is None or winner is None else finding.options[winner]

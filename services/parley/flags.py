@@ -1,4 +1,4 @@
-"""Options that several commands take."""
+"""Command-line options that several commands take, in `parley` and in `parley-mcp`."""
 
 import functools
 import re
@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
 from parley.protocol.choice.rules import RULES
 
@@ -51,7 +52,7 @@ ballots_option = click.option(
 data_option = click.option(
     "--data", required=True, type=FOLDER, help="The folder for this member's own records."
 )
-metrics_option = click.option(
+_metrics_option = click.option(
     "--metrics",
     metavar="[HOST:]PORT",
     help="Serve /healthz and /metrics, on loopback unless a host is given.",
@@ -61,6 +62,7 @@ options_option = click.option(
     "--options", "options_path", metavar="FILE", help="Take the options from this file or table."
 )
 
+_FILES = ("creds", "tls_ca", "tls_cert", "tls_key")
 _CONNECTION = [
     click.option(
         "--server",
@@ -87,17 +89,47 @@ def endpoint_options(command: Command) -> Command:
 
     @functools.wraps(command)
     def with_endpoint(*args: object, server: str, **values: Any) -> None:
-        from parley.bus.endpoint import Endpoint
+        from parley.client import Endpoint
 
-        files = {name: values.pop(name) for name in ("creds", "tls_ca", "tls_cert", "tls_key")}
+        files = {name: values.pop(name) for name in _FILES}
         command(*args, endpoint=Endpoint(server, **files), **values)
 
     return connection_options(with_endpoint)
 
 
-def member_options(command: Command) -> Command:
-    """Add all that a member needs on the network: `group`, `key` and `endpoint`."""
-    return _with_all([group_option, key_option], endpoint_options(command))
+def daemon_options(command: Command) -> Command:
+    """Add all that a daemon needs on the network: `group`, `key`, `endpoint` and `metrics`."""
+    return _with_all([group_option, key_option, endpoint_options, _metrics_option], command)
+
+
+def member_options(command: Command, key: Callable[[Command], Command] = key_option) -> Command:
+    """Add the group, key and connection options, and pass them on as one `member`."""
+
+    @functools.wraps(command)
+    def with_member(group: Path, key: Path | None, endpoint: Any, **values: Any) -> None:
+        from parley.client import Member
+
+        command(member=Member(endpoint, group=group, key=key), **values)
+
+    return _with_all([group_option, key, endpoint_options], with_member)
+
+
+optional_member_options = functools.partial(member_options, key=optional_key_option)
+
+
+def owner_options(command: Command) -> Command:
+    """The same options for an owner's commands, where `owner_settings` reads them."""
+    return _with_all([group_option, optional_key_option, connection_options], command)
+
+
+def owner_settings() -> dict[str, Any]:
+    """What the command line and the environment say, as `OwnerSession` takes it."""
+    context, names = click.get_current_context(), ("group", "key", "server", *_FILES)
+    sources = {"given": ParameterSource.COMMANDLINE, "ambient": ParameterSource.ENVIRONMENT}
+    return {
+        how: {n: str(context.params[n]) for n in names if context.get_parameter_source(n) == source}
+        for how, source in sources.items()
+    }
 
 
 def _with_all(options: Sequence[Callable[[Command], Command]], command: Command) -> Command:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from parley.protocol.choice.options import Option, Options
 from parley.protocol.choice.values import Json, fold
 
+_BRIEF = 60
 _MAX_NAMES = 8
 _MAX_NESTING = 2
 _MAX_ITEMS = 12
@@ -25,7 +26,7 @@ class Labels:
     def __init__(self, options: Options) -> None:
         self._options = options
         first = options[0]
-        keys = [*(key for key in first if fold(key) in ("name", "title")), *islice(first, 1)]
+        keys = [*_name_keys(first), *islice(first, 1)]
         self._key = next((key for key in keys if _tells_apart(key, options)), None)
 
     def label(self, index: int, attributes: int, length: int) -> Label:
@@ -39,6 +40,16 @@ class Labels:
         """The option as a sentence names it."""
         name = self.label(index, 0, 40).name
         return f"option {index + 1:,}" if name is None else f"“{name}”"
+
+
+def brief(option: Option) -> str:
+    """One option by itself, in a few words: its name if it has one, else its values."""
+    keys = _name_keys(option)[:1] or option
+    return clip(", ".join(spell(option[key], _BRIEF) for key in keys), _BRIEF)
+
+
+def _name_keys(option: Option) -> list[str]:
+    return [key for key in option if fold(key) in ("name", "title")]
 
 
 def _tells_apart(key: str, options: Iterable[Option]) -> bool:

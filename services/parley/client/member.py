@@ -1,0 +1,58 @@
+"""A member's files and its one connection, for work that may not need the broker at all."""
+
+import asyncio
+from collections.abc import Awaitable
+from contextlib import AsyncExitStack
+from functools import cached_property
+from typing import Self, TypeVar
+
+from parley.bus.bus import open_bus
+from parley.bus.endpoint import DEFAULT_SERVER, Endpoint, Servers
+from parley.client.client import Client
+from parley.files.disk import StrPath
+from parley.files.membership import Membership
+from parley.protocol.errors import InputError
+
+Result = TypeVar("Result")
+
+
+class Member:
+    """Reads its files and connects only when it must. Leaving `async with` disconnects."""
+
+    def __init__(
+        self, server: Servers = DEFAULT_SERVER, *, group: StrPath, key: StrPath | None = None
+    ) -> None:
+        self.endpoint, self.group, self.key = Endpoint.of(server), group, key
+        self._client: Client | None = None
+        self._connecting, self._exits = asyncio.Lock(), AsyncExitStack()
+
+    @cached_property
+    def membership(self) -> Membership:
+        if self.key is None:
+            raise InputError("this needs the member's key file; give --key or PARLEY_KEY")
+        return Membership(self.group, self.key)
+
+    async def client(self, *, persist: bool = False) -> Client:
+        """The same client every time. After a failure to connect, the next call tries again."""
+        async with self._connecting:
+            if self._client is None:
+                opening = open_bus(self.endpoint, self.membership, persist=persist)
+                self._client = Client(
+                    await self._exits.enter_async_context(opening), self.membership
+                )
+        return self._client
+
+    async def once(self, job: Awaitable[Result]) -> Result:
+        """For a command: do one job, and disconnect."""
+        async with self:
+            return await job
+
+    async def close(self) -> None:
+        self._client = None
+        await self._exits.aclose()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()

@@ -1,0 +1,289 @@
+"""The person's side of an owner: its inbox, history, explanations and answers.
+
+It works on the daemon's database whether or not the daemon runs. The database takes one ballot
+for an id, so the two can race and still sign only one.
+"""
+
+import asyncio
+import os
+from collections import Counter
+from collections.abc import Mapping
+from contextlib import AsyncExitStack, suppress
+from functools import cached_property
+from typing import Any, NamedTuple, get_args
+
+from parley import clock
+from parley.bus.driver import fetch_authentic
+from parley.bus.endpoint import Endpoint
+from parley.bus.errors import BusError, Unreachable
+from parley.bus.names import is_id
+from parley.bus.open_decisions import open_ids
+from parley.client.member import Member
+from parley.files import load_sheet
+from parley.files.disk import StrPath
+from parley.files.membership import Membership
+from parley.owner.records import Entry, Records, State
+from parley.owner.sending import send_ballot
+from parley.owner.sheet_store import SheetStore, require_own
+from parley.protocol.choice.explain import Explanation
+from parley.protocol.choice.sheets import Assessment, Sheet
+from parley.protocol.choice.values import fold
+from parley.protocol.choice.verdicts import mask, pack
+from parley.protocol.errors import CheckFailed, InputError, ParleyError
+from parley.protocol.faults import NewerVersion, NotARecipient
+from parley.protocol.group.topics import topic_key
+from parley.protocol.messages.ballots import cast_ballot, make_decline
+from parley.protocol.messages.proposals import (
+    InvalidProposal,
+    VerifiedProposal,
+    admit,
+    verify_proposal,
+)
+from parley.protocol.times import to_instant
+
+_BY_HAND = "by hand"
+_UNSEEN = "the daemon has no record of it"
+_AT_ONCE = 8  # so that the largest proposals stay under the broker's limit for a slow reader
+STATES = get_args(State)
+
+
+class Inbox(NamedTuple):
+    waiting: list[Entry]  # the most urgent first
+    unsent: int  # ballots that are saved, and that the broker has yet to store
+    now: int
+    gap: str | None  # why open decisions may be missing
+
+
+class OwnerSession:
+    """Works on the daemon's folder `data`, as `member` or else with the daemon's own settings.
+
+    `given` settings replace the daemon's. `ambient` ones do so only if they fit this folder.
+    """
+
+    def __init__(
+        self,
+        data: StrPath,
+        member: Member | None = None,
+        *,
+        given: Mapping[str, str] = {},
+        ambient: Mapping[str, str] = {},
+    ) -> None:
+        self._data, self._lent, self._given, self._ambient = data, member, given, ambient
+        self.records = Records.open(data)
+        self._exits = AsyncExitStack()
+        self._exits.callback(self.records.close)
+
+    async def aclose(self) -> None:
+        """A member that was passed in stays connected."""
+        await self._exits.aclose()
+
+    @cached_property
+    def member(self) -> Member:
+        if (member := self._lent) is None:
+            remembered, ambient = self.records.settings(), self._ambient
+            if ambient.keys() & {"group", "key"} and not self._fits(
+                {**remembered, **self._given, **ambient}
+            ):
+                ambient = {}  # they are for another member or group, their broker included
+            member = member_with({**remembered, **ambient, **self._given})
+            self._exits.push_async_callback(member.close)
+        if not self.records.belong_to(member.membership.identity()):
+            raise InputError(f"{self._data} belongs to another member or group than {member.key}")
+        return member
+
+    @property
+    def membership(self) -> Membership:
+        return self.member.membership
+
+    @property
+    def sheet_path(self) -> str | None:
+        """The daemon's sheet, or its folder of them."""
+        return self.records.settings().get("sheet")
+
+    async def inbox(self) -> Inbox:
+        """What the daemon holds, and the open decisions that it missed or that its folder lost."""
+        try:
+            return await self._whole_inbox()
+        except ParleyError as error:
+            gap = f"cannot ask the broker, so open decisions may be missing here: {error}"
+            return self._held(clock.now())._replace(gap=gap)
+
+    def history(
+        self,
+        proposer: str | None = None,
+        topic: str | None = None,
+        state: str | None = None,
+        since: int = 0,
+        last: int | None = None,
+    ) -> tuple[list[Entry], Counter[str]]:
+        """The `last` entries that match, the oldest first, and how many match by proposer."""
+        shown: list[Entry] = []
+        asked = Counter[str]()
+        for entry in self.records.history():
+            if (
+                entry.asked >= since
+                and state in (None, entry.state)
+                and (proposer is None or fold(proposer) == fold(entry.proposer))
+                and (topic is None or fold(topic) == topic_key(entry.topic))
+            ):
+                asked[entry.proposer] += 1
+                if last is None or len(shown) < last:
+                    shown.append(entry)
+        return shown[::-1], asked
+
+    def full_id(self, start: str) -> str:
+        """A whole id need not be in the database: the daemon may have been away."""
+        start = start.strip().lower()
+        return start if is_id(start) else self.records.find(start).id
+
+    async def proposal(self, id: str) -> VerifiedProposal:
+        identity = self.membership.identity()
+        if signed := self.records.proposal(id):
+            return _valid(verify_proposal(identity.group, id, signed, self.records.find(id).asked))
+        return await fetch_proposal(self.member, id)
+
+    def explain(self, proposal: VerifiedProposal, sheet: Sheet) -> tuple[Explanation, bool]:
+        """What the sheet makes of the options, and whether a ballot that was sent differs."""
+        explanation, sent = Explanation(sheet, proposal.options), self.records.ballot(proposal.id)
+        verdicts = pack(mask(explanation.assessment, proposal.body.terms.rule))
+        return explanation, bool(sent and sent.opening and sent.opening.verdicts != verdicts)
+
+    def preview(self, proposal: VerifiedProposal, sheet: Sheet) -> Assessment:
+        identity = self.membership.identity()
+        require_own(sheet, identity.name, identity.roster.members)
+        return sheet.assess(proposal.options)
+
+    async def waiting(self, id: str) -> VerifiedProposal:
+        """The proposal, if it can still be answered as far as anyone can tell."""
+        self._require_waiting(id)
+        proposal, name = _valid(admit(await self.proposal(id))), self.membership.identity().name
+        if name not in proposal.owners:
+            raise InputError(f"{name} is not one of the owners of decision {id}")
+        with suppress(Unreachable):
+            bus = (await self.member.client()).bus
+            self._require_in_time(id, proposal.body.deadline)
+            if await bus.read("receipt", id):
+                raise InputError(f"decision {id} has closed; see `parley status {id}`")
+            if await bus.read("ballot", id, name):
+                raise InputError(f"decision {id} is already answered")
+        self._require_in_time(id, proposal.body.deadline)  # with no broker, by our own clock
+        return proposal
+
+    async def answer(self, id: str, assessment: Assessment | None) -> BusError | None:
+        """Sign, save and `send` a ballot. With no assessment it declines."""
+        proposal = await self.waiting(id)  # a person may have thought for a long time
+        if assessment is None:
+            ballot = make_decline(self.membership.identity(), proposal)
+        else:
+            ballot = cast_ballot(self.membership.identity(), proposal, assessment, os.urandom)
+        entry = Entry.of(proposal, "answered" if ballot.opening else "declined", _BY_HAND)
+        if not (
+            await self.records.add(entry, self.membership.now(), None, ballot, proposal.signed)
+            or await self.records.answer(proposal.id, ballot, _BY_HAND)
+        ):
+            raise InputError(f"decision {proposal.id} was answered or closed a moment ago")
+        return await self.send(id)
+
+    async def is_unsent(self, id: str) -> bool:
+        if self.records.ballot(id) is None or self.records.proposal(id) is None:
+            return False
+        with suppress(Unreachable):
+            await self.member.client()  # which sets the membership's clock by the broker's
+        return self.membership.now() <= self.records.find(id).deadline
+
+    async def send(self, id: str) -> BusError | None:
+        """Send the saved ballot. After a failure, which is returned, the daemon goes on trying."""
+        ballot = self.records.ballot(id)
+        assert ballot is not None
+        try:
+            bus = (await self.member.client()).bus
+            await send_ballot(bus, self.membership.identity(), self.records, id, ballot)
+        except BusError as error:
+            return error
+        await self.records.release(id)
+        if self.records.ballot(id) != ballot:
+            raise InputError(f"decision {id} was already answered, and that ballot counts")
+        return None
+
+    def _fits(self, settings: Mapping[str, str]) -> bool:
+        try:
+            return self.records.belong_to(Membership(settings["group"], settings["key"]).identity())
+        except ParleyError:
+            return False
+
+    def _held(self, now: int) -> Inbox:
+        held = [entry for entry in self.records.held() if entry.deadline >= now]
+        waiting = [entry for entry in held if entry.state == "waiting"]
+        return Inbox(waiting, len(held) - len(waiting), now, None)
+
+    async def _whole_inbox(self) -> Inbox:
+        bus, name = (await self.member.client()).bus, self.membership.identity().name
+        ids = await open_ids(bus)
+        unknown = [id for id in ids if not self.records.knows(id)]
+        held = self._held(self.membership.now())  # after `knows`, so that none is in neither
+        entries, gap = list(held.waiting), None
+
+        async def add_if_unanswered(id: str) -> None:
+            nonlocal gap
+            try:
+                with suppress(CheckFailed, InputError):
+                    proposal = await fetch_proposal(self.member, id)
+                    if name in proposal.owners and not await bus.read("ballot", id, name):
+                        entries.append(Entry.of(proposal, "waiting", _UNSEEN))
+            except NewerVersion as error:
+                gap = f"decision {id} is missing here: {error}"
+
+        for start in range(0, len(unknown), _AT_ONCE):
+            await asyncio.gather(*map(add_if_unanswered, unknown[start : start + _AT_ONCE]))
+        waiting = {e.id: e for e in entries if e.id in ids and e.deadline >= held.now}
+        return held._replace(waiting=sorted(waiting.values(), key=lambda e: e.deadline), gap=gap)
+
+    def _require_waiting(self, id: str) -> None:
+        if not self.records.knows(id):
+            return
+        entry = self.records.find(id)
+        if entry.state in ("answered", "declined"):
+            raise InputError(f"decision {id} is already {entry.state}, and a ballot cannot change")
+        if entry.state == "missed":
+            self._require_in_time(id, entry.deadline)
+            raise InputError(f"decision {id} has closed; see `parley status {id}`")
+
+    def _require_in_time(self, id: str, deadline: int) -> None:
+        if self.membership.now() > deadline:
+            time = to_instant(deadline).isoformat(timespec="seconds")
+            raise InputError(f"decision {id} has expired: its deadline was {time}")
+
+
+def member_with(settings: Mapping[str, Any]) -> Member:
+    files = {name: settings.get(name) for name in ("creds", "tls_ca", "tls_cert", "tls_key")}
+    return Member(
+        Endpoint(settings["server"], **files), group=settings["group"], key=settings["key"]
+    )
+
+
+async def fetch_proposal(member: Member, id: str) -> VerifiedProposal:
+    bus = (await member.client()).bus
+    try:
+        return _valid(await fetch_authentic(bus, member.membership, id))
+    except NotARecipient:
+        raise InputError(f"{bus.member} takes no part in decision {id}") from None
+
+
+async def sheet_at(path: str, topic: str | None) -> Sheet | None:
+    """A sheet's file, or the topic's sheet in a folder."""
+    store = SheetStore(path)
+    sheet = await store.sheet_for(topic) if store.is_folder else load_sheet(path)
+    return sheet if isinstance(sheet, Sheet) else None
+
+
+async def require_sheet_at(path: str, topic: str | None) -> Sheet:
+    if (sheet := await sheet_at(path, topic)) is None:
+        wanted = f"for the topic {topic!r}" if topic else "named default"
+        raise InputError(f"{path} holds no sheet {wanted}")
+    return sheet
+
+
+def _valid(proposal: VerifiedProposal | InvalidProposal) -> VerifiedProposal:
+    if isinstance(proposal, InvalidProposal):
+        raise InputError(f"decision {proposal.id} is invalid: {proposal.reason}")
+    return proposal
