@@ -8,6 +8,7 @@ import pytest
 from click.testing import CliRunner
 
 from parley.cli import main
+from parley.client import Standing
 from parley.protocol.decision.saved import examine, parse_saved, save
 from parley.protocol.errors import InputError
 from tests.decision.scenes import judge
@@ -43,7 +44,9 @@ def survives(document, honest):
     if (finding := examination.finding) is None:
         assert [check.culprit for check in examination.checks] == [None], "a member is framed"
         return False
-    assert meaning(finding) == meaning(honest)
+    expected = meaning(honest)
+    expected[3] = honest.decision if finding.confirmed else None
+    assert meaning(finding) == expected
     assert finding.verdicts.items() <= honest.verdicts.items()
     assert document["verdicts"].keys() | document["own_verdicts"].keys() == finding.verdicts.keys()
     assert finding.confirmed == bool(document["confirmations"] or document["verdicts"])
@@ -94,3 +97,21 @@ def test_a_refutation_in_the_file_fails_it_and_names_the_coordinator():
     document["confirmations"].append(msgspec.to_builtins(scene.sent[-1].message))
     (check,) = examined(document).checks
     assert (check.name, check.state, check.culprit) == ("late_ballot", "failed", "coordinator")
+
+
+def test_an_unconfirmed_winner_is_in_no_output_and_a_file_that_names_it_still_verifies(tmp_path):
+    named = json.loads(saved_by("proposer")) | {"confirmations": []}
+    finding = examined(named).finding
+    assert (finding.trust, finding.winner, finding.decision) == ("unconfirmed", None, None)
+    assert Standing.of(finding).summary()["decision"] is None
+    withheld = json.loads(msgspec.json.encode(save(finding)))
+    assert withheld == named | {"decision": None}
+    assert examined(named | {"decision": {"venue": "diner"}}).finding is None
+    assert examined(json.loads(saved_by("proposer")) | {"decision": None}).finding is None
+    path, group = tmp_path / "receipt.json", ["--group", str(FOLDER / "group.toml")]
+    for document in (named, withheld):
+        path.write_text(json.dumps(document))
+        ran = CliRunner().invoke(main, ["verify", str(path), "--json", *group])
+        assert ran.exit_code == 5 and json.loads(ran.output)["decision"] is None
+        page = CliRunner().invoke(main, ["report", str(path), "--out", "-", *group]).stdout
+        assert "winner is withheld" in page and "<mark>" not in page

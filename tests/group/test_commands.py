@@ -147,10 +147,8 @@ def test_a_change_can_be_scheduled(group):
         ("group add Cara.card --role auditor --role owner", "no other role"),
         ("group add Cara.card --role coordinator", "one coordinator"),
         ("group add Cara.card --role owner --fingerprint 12345", "all 30 digits"),
-        ("group add Cara.card --role owner --from 2030-06-01T09:00", "offset"),
         ("group add Cara.card --role owner --from 2020-06-01T09:00Z", "in the past"),
         ("group add Cara.card --role owner --from 999999999d", "limit"),
-        ("group add Cara.card --role owner --from 20300601", "offset"),
         ("group add Cara.card --role owner --from soon", "such as"),
         ("group remove Anna", "did you mean 'Ana'"),
         ("group remove Ana", "two owners"),
@@ -206,3 +204,7 @@ def test_names_are_free_text(group):
     output += parley("group add odd.card --role owner") + parley("group show")
     assert name in names()
     assert "\x1b" not in output and "Müller & Söhne" in output
+
+
+def test_a_time_without_an_offset_is_in_utc(group):
+    assert "09:00:00+00:00" in parley("group add Cara.card --role owner --from 2030-06-01T09:00")
