@@ -7,12 +7,12 @@ import sys
 from pathlib import Path
 
 from parley.audit_log import copy as copies
-from parley.protocol.log.entries import Entry
+from parley.protocol.log.entries import LogEntry
 from parley.runtime import database
 from tests.groups import Table
 from tests.log import rfc9162
 
-ENTRIES = [Entry.of(seq, f"{seq:032x}", b"%d" % seq, None) for seq in range(1, 8)]
+ENTRIES = [LogEntry.of(seq, f"{seq:032x}", b"%d" % seq, None) for seq in range(1, 8)]
 
 
 def follow(folder, identity):

@@ -14,7 +14,7 @@ from parley.audit_log.copy import FILE_NAME
 from parley.audit_log.faults import KEPT_OF_EACH_CODE, Faults
 from parley.protocol.errors import CheckFailed
 from parley.protocol.group.keys import Secret
-from parley.protocol.log.entries import Entry
+from parley.protocol.log.entries import LogEntry
 from parley.protocol.log.evidence import Code
 from parley.protocol.times import to_instant
 from tests.audit_log.logs import make_record
@@ -194,7 +194,7 @@ async def test_no_evidence_holds_against_an_honest_log(log, records):
 async def test_a_member_cannot_blame_the_broker_for_what_it_added_to_its_own_copy(log, records):
     id, signed = records[0]
     with log.copy("Ana") as copy:
-        added = [Entry.of(7, id, signed.body, signed), Entry.of(8, "", b"junk", None)]
+        added = [LogEntry.of(7, id, signed.body, signed), LogEntry.of(8, "", b"junk", None)]
         rows = copy.append([(entry, clock.now()) for entry in added], after=copy.last())
         faults = Faults(copy, log.group, copy.tree())
         await faults.inspect(rows, 6)

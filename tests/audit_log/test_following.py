@@ -9,13 +9,13 @@ from pathlib import Path
 from parley.audit_log.mirror import catch_up, keep_copy
 from parley.bus.bus import Bus
 from parley.bus.following import WINDOW
-from parley.protocol.log.entries import Entry
+from parley.protocol.log.entries import LogEntry
 from tests.log import rfc9162
 from tests.network import eventually
 
 
 def head_of(records):
-    entries = [Entry(seq, *record) for seq, record in enumerate(records, 1)]
+    entries = [LogEntry(seq, *record) for seq, record in enumerate(records, 1)]
     return len(entries), rfc9162.mth([entry.leaf for entry in entries])
 
 

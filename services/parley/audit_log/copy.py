@@ -14,7 +14,7 @@ from typing import Self
 from parley.protocol.errors import CheckFailed, InputError, ParleyError
 from parley.protocol.group.identity import Identity
 from parley.protocol.group.roster import Group
-from parley.protocol.log.entries import Entry
+from parley.protocol.log.entries import LogEntry
 from parley.protocol.log.merkle import HASH_BYTES, Frontier, Tree
 from parley.protocol.log.proofs import Inclusion
 from parley.runtime.database import Format, holder, open_database, open_existing, transaction
@@ -39,7 +39,7 @@ _PAGE_ROWS = 1000
 class Row:
     index: int
     time: int  # when the broker says that it stored the message
-    entry: Entry
+    entry: LogEntry
 
 
 class Copy:
@@ -77,7 +77,7 @@ class Copy:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def append(self, messages: Iterable[tuple[Entry, int]], after: Row | None) -> list[Row]:
+    def append(self, messages: Iterable[tuple[LogEntry, int]], after: Row | None) -> list[Row]:
         """Add entries with their times at one commit, unless another writer has passed `after`."""
         with self._errors("write"), transaction(self._database):
             if self.last() != after:
@@ -118,7 +118,7 @@ class Copy:
             for position, id, leaf, subtrees in page:
                 index = frontier.size
                 hashes = b"".join(frontier.append(leaf))
-                if (position, subtrees) != (index, hashes) or id != Entry.from_leaf(leaf).id:
+                if (position, subtrees) != (index, hashes) or id != LogEntry.from_leaf(leaf).id:
                     raise self._damaged(index)
 
     def _subtree(self, end: int, height: int) -> bytes:
@@ -137,7 +137,7 @@ class Copy:
 
     def _select(self, condition: str, *values: object) -> list[Row]:
         found = self._query(f"SELECT position, time, leaf FROM leaves {condition}", *values)
-        return [Row(index, time, Entry.from_leaf(leaf)) for index, time, leaf in found]
+        return [Row(index, time, LogEntry.from_leaf(leaf)) for index, time, leaf in found]
 
     def _query(self, query: str, *values: object) -> list[sqlite3.Row]:
         with self._errors("read"):

@@ -14,7 +14,7 @@ from parley.protocol.faults import NewerVersion
 from parley.protocol.group.identity import Identity
 from parley.protocol.group.roster import Group
 from parley.protocol.log.checkpoints import sign_checkpoint
-from parley.protocol.log.entries import Entry
+from parley.protocol.log.entries import LogEntry
 from parley.protocol.log.evidence import Code, Evidence, Fault
 from parley.protocol.log.merkle import Tree
 from parley.protocol.messages.shapes import Signed
@@ -36,7 +36,7 @@ class Faults:
         code: Code,
         detail: str,
         *held: Row,
-        shown: Entry | None = None,
+        shown: LogEntry | None = None,
         seq: int | None = None,
         id: str | None = None,
         receipt: Signed | None = None,
@@ -68,7 +68,7 @@ class Faults:
         if first <= last:
             self.add("gap", f"the broker never showed this copy {span(first, last)}", seq=first)
 
-    def add_change(self, row: Row, shown: Entry) -> None:
+    def add_change(self, row: Row, shown: LogEntry) -> None:
         mine = row.entry
         was = f"sequence {mine.seq} held {mine.id}, and now holds"
         moved = [other for other in self.held(shown.id) if other.entry.signed == shown.signed]
@@ -117,7 +117,7 @@ class Faults:
         elif self._are_rivals(first.entry, row.entry):
             self.add("second_outcome", two_outcomes(row.entry.id), first, row)
 
-    def _are_rivals(self, *entries: Entry) -> bool:
+    def _are_rivals(self, *entries: LogEntry) -> bool:
         records = [entry.record(self.group) for entry in entries]
         return len({record.signed.body for record in records if record}) == len(entries)
 

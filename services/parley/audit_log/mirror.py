@@ -16,7 +16,7 @@ from parley.bus.stored import Stored
 from parley.files.membership import Membership
 from parley.protocol.errors import CheckFailed, ParleyError
 from parley.protocol.group.roster import Group
-from parley.protocol.log.entries import Entry
+from parley.protocol.log.entries import LogEntry
 from parley.runtime import counters
 from parley.runtime.logs import log
 
@@ -80,12 +80,12 @@ async def keep_copy(bus: Bus, membership: Membership, copy: Copy) -> None:
         await asyncio.sleep(POLL_SECONDS)
 
 
-def entry_of(stored: Stored) -> Entry:
+def entry_of(stored: Stored) -> LogEntry:
     try:
         signed = stored.signed
     except CheckFailed:
         signed = None
-    return Entry.of(stored.seq, stored.id, stored.data, signed)
+    return LogEntry.of(stored.seq, stored.id, stored.data, signed)
 
 
 def seq_of(row: Row | None) -> int:

@@ -25,7 +25,7 @@ _HEAD = struct.Struct(">Q32s64s")
 _ID = re.compile(ID_PATTERN)
 
 
-class Entry(Struct, frozen=True):
+class LogEntry(Struct, frozen=True):
     """One message of the audit stream, not yet verified."""
 
     seq: int  # the broker's sequence number

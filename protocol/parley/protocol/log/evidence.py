@@ -15,7 +15,7 @@ from parley.protocol.errors import CheckFailed
 from parley.protocol.group.roster import Group
 from parley.protocol.group.terms import Id
 from parley.protocol.log.checkpoints import VerifiedCheckpoint, verify_checkpoint
-from parley.protocol.log.entries import Entry
+from parley.protocol.log.entries import LogEntry
 from parley.protocol.log.proofs import Inclusion
 from parley.protocol.messages.receipts import authenticate_receipt
 from parley.protocol.messages.shapes import Signed
@@ -74,7 +74,7 @@ class Claim:
         "lacks", "differs", "holds", "holds_invalid", "skips", "ends_before", "never_logged"
     ]
     seq: int = 0
-    entries: tuple[Entry, ...] = ()
+    entries: tuple[LogEntry, ...] = ()
     id: str = ""
 
 
@@ -123,13 +123,15 @@ def check_fault(group: Group, checkpoint: VerifiedCheckpoint, fault: Fault) -> P
     raise CheckFailed("unproven", f"the evidence does not show what it calls {fault.code}")
 
 
-def _second_outcome(group: Group, first: Entry, others: list[Entry], fault: Fault) -> Proven | None:
+def _second_outcome(
+    group: Group, first: LogEntry, others: list[LogEntry], fault: Fault
+) -> Proven | None:
     record = first.verify(group)
     if fault.receipt:
         receipt = authenticate_receipt(group, first.id, fault.receipt)
         second = (receipt.body.outcome.status, receipt.transcript_sha256)
     else:
-        other = others[0] if others else Entry.from_leaf(fault.shown or b"")
+        other = others[0] if others else LogEntry.from_leaf(fault.shown or b"")
         body = other.verify(group).body
         if body.id != first.id:
             return None

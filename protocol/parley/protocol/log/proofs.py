@@ -14,7 +14,7 @@ from parley.protocol.log.checkpoints import (
     VerifiedCheckpoint,
     verify_checkpoint,
 )
-from parley.protocol.log.entries import Entry
+from parley.protocol.log.entries import LogEntry
 from parley.protocol.log.merkle import proves_inclusion
 from parley.protocol.log.notes import from_base64, tidy, to_base64
 from parley.protocol.messages.receipts import AuthenticReceipt
@@ -30,10 +30,10 @@ class Inclusion(Struct, frozen=True, forbid_unknown_fields=True):
     leaf: bytes
     path: tuple[bytes, ...]
 
-    def verify(self, checkpoint: VerifiedCheckpoint) -> Entry:
+    def verify(self, checkpoint: VerifiedCheckpoint) -> LogEntry:
         if not proves_inclusion(self.path, self.leaf, self.index, checkpoint.size, checkpoint.root):
             raise CheckFailed("bad_proof", "the proof does not lead to the checkpoint's root")
-        return Entry.from_leaf(self.leaf)
+        return LogEntry.from_leaf(self.leaf)
 
 
 def format_proof(inclusion: Inclusion, checkpoint: str) -> str:
