@@ -20,7 +20,7 @@ from pathlib import Path
 import msgspec
 
 from parley import clock
-from parley.audit_log.copy import FILE_NAME, Copy, inclusion
+from parley.audit_log.copy import FILE_NAME, LogCopy, inclusion
 from parley.broker.config import Listener
 from parley.broker.server import Broker
 from parley.bus.bus import open_bus
@@ -83,7 +83,7 @@ def measure_proofs(trial: Trial, ids: list[str]) -> None:
     identity, times = Membership(trial.group_path, trial.key(FOLLOWER)).identity(), []
     for id in ids:
         start = time.perf_counter()
-        with Copy.existing(trial.data(FOLLOWER), identity.group) as copy:
+        with LogCopy.existing(trial.data(FOLLOWER), identity.group) as copy:
             tree, row = copy.tree(), next(copy.with_prefix(id))
             proof = format_proof(inclusion(tree, row), sign_checkpoint(identity, tree))
         times.append(1000 * (time.perf_counter() - start))

@@ -16,7 +16,7 @@ ENTRIES = [LogEntry.of(seq, f"{seq:032x}", b"%d" % seq, None) for seq in range(1
 
 
 def follow(folder, identity):
-    with copies.Copy.open(folder, identity) as copy:
+    with copies.LogCopy.open(folder, identity) as copy:
         while (size := copy.tree().size) < len(ENTRIES):
             copy.append([(entry, 0) for entry in ENTRIES[size : size + 3]], after=copy.last())
 
@@ -43,7 +43,7 @@ def main(root):
             follow(folder, identity)
             os._exit(0)
         status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
-        with copies.Copy.open(folder, identity) as copy:
+        with copies.LogCopy.open(folder, identity) as copy:
             copy.check_whole()
             sizes.add(copy.tree().size)
             follow(folder, identity)

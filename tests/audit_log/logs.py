@@ -10,7 +10,7 @@ from click.testing import CliRunner
 
 from parley import clock
 from parley.audit_log.comparison import compare_with_broker
-from parley.audit_log.copy import Copy
+from parley.audit_log.copy import LogCopy
 from parley.audit_log.mirror import catch_up
 from parley.audit_log.recheck import recheck
 from parley.broker.server import admin_keys
@@ -85,7 +85,7 @@ class Log:
         return open_bus(Endpoint(self.net.url), self.membership(name))
 
     def copy(self, name):
-        return Copy.open(self.net.trial.data(name), self.net.identity(name))
+        return LogCopy.open(self.net.trial.data(name), self.net.identity(name))
 
     def head(self, name):
         with self.copy(name) as copy:

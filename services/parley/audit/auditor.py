@@ -5,7 +5,7 @@ import sqlite3
 from contextlib import closing, suppress
 from pathlib import Path
 
-from parley.audit_log.copy import Copy
+from parley.audit_log.copy import LogCopy
 from parley.audit_log.mirror import keep_copy
 from parley.bus.bus import Bus
 from parley.bus.consumer import backoff
@@ -105,7 +105,7 @@ async def run_auditor(
     identity = membership.identity()
     identity.require("auditor")
     database = open_database(Path(data), _FORMAT, identity.group.id, identity.name)
-    with closing(database), Copy.open(Path(data), identity) as copy:
+    with closing(database), LogCopy.open(Path(data), identity) as copy:
         async with daemon("auditor", server, membership, metrics) as running:
             auditor = Auditor(running.bus, membership, database)
             await running.work(

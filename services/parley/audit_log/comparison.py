@@ -4,7 +4,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 
-from parley.audit_log.copy import Copy, Row
+from parley.audit_log.copy import LogCopy, Row
 from parley.audit_log.faults import Faults, span, two_outcomes
 from parley.audit_log.mirror import Diverged, entry_of, extend, seq_of
 from parley.bus.bus import Bounds, Bus
@@ -33,12 +33,14 @@ class Comparison:
         return [*self.findings, *self.faults.checks()]
 
 
-async def reach(bus: Bus, copy: Copy, size: int) -> None:
+async def reach(bus: Bus, copy: LogCopy, size: int) -> None:
     """Catch up with another member's longer checkpoint, as far as the broker allows."""
     await _advance(bus, copy, await read_bounds(bus, "audit", expect=size))
 
 
-async def compare_with_broker(bus: Bus, copy: Copy, identity: Identity, grace: float) -> Comparison:
+async def compare_with_broker(
+    bus: Bus, copy: LogCopy, identity: Identity, grace: float
+) -> Comparison:
     """A receipt younger than `grace` seconds may still be waiting for its audit record."""
     copy.check_whole()
     findings = [Check("copy", "passed", "every stored hash follows from the records")]
@@ -66,7 +68,7 @@ async def compare_with_broker(bus: Bus, copy: Copy, identity: Identity, grace: f
     return Comparison(faults, findings)
 
 
-def compare_with_member(copy: Copy, group: Group, theirs: VerifiedCheckpoint) -> Comparison:
+def compare_with_member(copy: LogCopy, group: Group, theirs: VerifiedCheckpoint) -> Comparison:
     """Call `reach` first if `theirs` is the longer: then the broker has no more to show."""
     tree, who = copy.tree(), theirs.signed_by
     if theirs.size <= tree.size:
@@ -85,7 +87,7 @@ def compare_with_member(copy: Copy, group: Group, theirs: VerifiedCheckpoint) ->
     return Comparison(faults, [])
 
 
-async def _advance(bus: Bus, copy: Copy, bounds: Bounds) -> None:
+async def _advance(bus: Bus, copy: LogCopy, bounds: Bounds) -> None:
     async for _ in extend(bus, copy, bounds):
         pass
 

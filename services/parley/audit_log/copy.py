@@ -42,7 +42,7 @@ class Row:
     entry: LogEntry
 
 
-class Copy:
+class LogCopy:
     """The log's entries as this member was shown them, and the Merkle tree over them."""
 
     def __init__(self, database: sqlite3.Connection, folder: Path) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from parley import clock
-from parley.audit_log.copy import Copy, Row, inclusion
+from parley.audit_log.copy import LogCopy, Row, inclusion
 from parley.files.disk import write_bytes
 from parley.protocol.checks import Check
 from parley.protocol.errors import CheckFailed
@@ -25,7 +25,7 @@ KEPT_OF_EACH_CODE = 20
 class Faults:
     """The faults in one tree. All are counted, and the first of each code are kept."""
 
-    def __init__(self, copy: Copy, group: Group, tree: Tree) -> None:
+    def __init__(self, copy: LogCopy, group: Group, tree: Tree) -> None:
         self.copy, self.group, self.tree = copy, group, tree
         self.kept: list[Fault] = []
         self.counts: Counter[Code] = Counter()

@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from parley.audit_log.copy import Copy, Row
+from parley.audit_log.copy import LogCopy, Row
 from parley.protocol.errors import CheckFailed
 from parley.protocol.faults import NewerVersion
 from parley.protocol.group.roster import Group
@@ -29,7 +29,7 @@ class Filter:
         return (claimed := row.entry.claimed) is not None and claimed.status in self.statuses
 
 
-def listing(copy: Copy, group: Group, wanted: Filter) -> Iterator[dict[str, object]]:
+def listing(copy: LogCopy, group: Group, wanted: Filter) -> Iterator[dict[str, object]]:
     rows: Iterable[Row] = copy.with_prefix(wanted.id_prefix) if wanted.id_prefix else copy.rows()
     rows = filter(wanted.admits, rows)
     for row in deque(rows, wanted.last) if wanted.last else rows:

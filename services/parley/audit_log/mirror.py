@@ -7,7 +7,7 @@ one history and the end of another.
 import asyncio
 from collections.abc import AsyncIterator, Callable
 
-from parley.audit_log.copy import Copy, Row
+from parley.audit_log.copy import LogCopy, Row
 from parley.audit_log.faults import Faults
 from parley.bus.bus import Bounds, Bus
 from parley.bus.errors import Unreachable
@@ -33,7 +33,7 @@ class Diverged(CheckFailed):
         super().__init__("diverged", f"{what}, so the copy stays as it is; {_ADVICE}")
 
 
-async def extend(bus: Bus, copy: Copy, bounds: Bounds) -> AsyncIterator[tuple[list[Row], int]]:
+async def extend(bus: Bus, copy: LogCopy, bounds: Bounds) -> AsyncIterator[tuple[list[Row], int]]:
     """Append up to `bounds.last`. Yields each committed batch, and the sequence before it."""
     last = copy.last()
     await _require_continuity(bus, bounds, last)
@@ -48,7 +48,7 @@ async def extend(bus: Bus, copy: Copy, bounds: Bounds) -> AsyncIterator[tuple[li
             last = copy.last()
 
 
-async def catch_up(bus: Bus, copy: Copy, group: Group, alarm: Alarm) -> None:
+async def catch_up(bus: Bus, copy: LogCopy, group: Group, alarm: Alarm) -> None:
     """`alarm` hears of faults among the new records. A fault in the log as a whole is raised."""
     bounds = await read_bounds(bus, "audit", expect=seq_of(copy.last()))
     newer = None
@@ -64,7 +64,7 @@ async def catch_up(bus: Bus, copy: Copy, group: Group, alarm: Alarm) -> None:
         raise newer
 
 
-async def keep_copy(bus: Bus, membership: Membership, copy: Copy) -> None:
+async def keep_copy(bus: Bus, membership: Membership, copy: LogCopy) -> None:
     """Follow the log until cancelled. No fault stops it: each is logged, once."""
     told = ""
     while True:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from parley.audit_log.comparison import Comparison, compare_with_broker, compare_with_member, reach
-from parley.audit_log.copy import FILE_NAME, Copy, inclusion
+from parley.audit_log.copy import FILE_NAME, LogCopy, inclusion
 from parley.audit_log.listing import Filter, listing
 from parley.audit_log.mirror import catch_up, keep_copy
 from parley.audit_log.recheck import recheck
@@ -44,7 +44,7 @@ class AuditLog:
 
     async def sync(self, alarm: Callable[[CheckFailed], None]) -> tuple[int, int]:
         """Make the copy or bring it up to date. Gives its size before and after."""
-        with Copy.open(self._data, self._identity) as copy:
+        with LogCopy.open(self._data, self._identity) as copy:
             before = copy.tree().size
             try:
                 await catch_up(await _bus(self.member), copy, self._identity.group, alarm)
@@ -54,7 +54,7 @@ class AuditLog:
 
     async def follow(self) -> None:
         """Keep the copy up to date until cancelled."""
-        with Copy.open(self._data, identity := self._identity) as copy:
+        with LogCopy.open(self._data, identity := self._identity) as copy:
             bus = (await self.member.client(persist=True)).bus
             log().info("ready", role="follower", member=identity.name, group=identity.group.id)
             keeping = keep_copy(bus, self.member.membership, copy)
@@ -70,7 +70,7 @@ class AuditLog:
     ) -> Iterator[dict[str, object]]:
         """The oldest first. It needs no key."""
         group, start = load_group(self.member.group), "" if prefix is None else _id_prefix(prefix)
-        with Copy.existing(self._data, group) as copy:
+        with LogCopy.existing(self._data, group) as copy:
             yield from listing(copy, group, Filter(start, tuple(statuses), since, until, last))
 
     def checkpoint(self, size: int | None = None) -> str:
@@ -124,8 +124,8 @@ class AuditLog:
     def _identity(self) -> Identity:
         return self.member.membership.identity()
 
-    def _copy(self) -> AbstractContextManager[Copy]:
-        return Copy.existing(self._data, self._identity.group, self._identity.name)
+    def _copy(self) -> AbstractContextManager[LogCopy]:
+        return LogCopy.existing(self._data, self._identity.group, self._identity.name)
 
     def _conclude(self, found: Comparison, evidence: Path | None) -> Audit:
         if not found.faults.kept:

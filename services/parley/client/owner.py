@@ -22,7 +22,7 @@ from parley.client.member import Member
 from parley.files import load_sheet
 from parley.files.disk import StrPath
 from parley.files.membership import Membership
-from parley.owner.records import Entry, Records, State
+from parley.owner.records import HistoryEntry, Records, State
 from parley.owner.sending import send_ballot
 from parley.owner.sheet_store import SheetStore, require_own
 from parley.protocol.choice.explain import Explanation
@@ -48,7 +48,7 @@ STATES = get_args(State)
 
 
 class Inbox(NamedTuple):
-    waiting: list[Entry]  # the most urgent first
+    waiting: list[HistoryEntry]  # the most urgent first
     unsent: int  # ballots that are saved, and that the broker has yet to store
     now: int
     gap: str | None  # why open decisions may be missing
@@ -115,9 +115,9 @@ class OwnerSession:
         state: str | None = None,
         since: int = 0,
         last: int | None = None,
-    ) -> tuple[list[Entry], Counter[str]]:
+    ) -> tuple[list[HistoryEntry], Counter[str]]:
         """The `last` entries that match, the oldest first, and how many match by proposer."""
-        shown: list[Entry] = []
+        shown: list[HistoryEntry] = []
         asked = Counter[str]()
         for entry in self.records.history():
             if (
@@ -176,7 +176,7 @@ class OwnerSession:
             ballot = make_decline(self.membership.identity(), proposal)
         else:
             ballot = cast_ballot(self.membership.identity(), proposal, assessment, os.urandom)
-        entry = Entry.of(proposal, "answered" if ballot.opening else "declined", _BY_HAND)
+        entry = HistoryEntry.of(proposal, "answered" if ballot.opening else "declined", _BY_HAND)
         if not (
             await self.records.add(entry, self.membership.now(), None, ballot, proposal.signed)
             or await self.records.answer(proposal.id, ballot, _BY_HAND)
@@ -229,7 +229,7 @@ class OwnerSession:
                 with suppress(CheckFailed, InputError):
                     proposal = await fetch_proposal(self.member, id)
                     if name in proposal.owners and not await bus.read("ballot", id, name):
-                        entries.append(Entry.of(proposal, "waiting", _UNSEEN))
+                        entries.append(HistoryEntry.of(proposal, "waiting", _UNSEEN))
             except NewerVersion as error:
                 gap = f"decision {id} is missing here: {error}"
 

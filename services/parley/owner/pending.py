@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 
 from parley.owner.policy import Policy
-from parley.owner.records import Entry
+from parley.owner.records import HistoryEntry
 from parley.owner.voter import Voter
 from parley.protocol.choice.values import fold, suggestion
 from parley.protocol.errors import CheckFailed, InputError, ParleyError
@@ -65,7 +65,7 @@ class PendingRetrier:
                     self._queue(entry)
             await asyncio.sleep(0)
 
-    def _queue(self, entry: Entry) -> None:
+    def _queue(self, entry: HistoryEntry) -> None:
         name = topic_key(entry.topic) if entry.state == "waiting" else _ANSWERED
         if name and name not in self._queues and len(self._queues) >= _QUEUES:
             name = ""

@@ -43,7 +43,9 @@ _SENT_LATE = "CREATE TABLE sent_late (id TEXT PRIMARY KEY, deadline INTEGER NOT 
 _FORMAT = Format("owner.db", 0x50_4C_4F_57, [_SCHEMA, _TRAILS, _SENT_LATE])
 
 
-class Entry(NamedTuple):
+class HistoryEntry(NamedTuple):
+    """One decision as its owner knows it: who asked what, and how it was answered."""
+
     id: str
     proposer: str
     topic: str | None
@@ -71,7 +73,7 @@ class Entry(NamedTuple):
         }
 
 
-_ENTRIES = f"SELECT {', '.join(Entry._fields)} FROM decisions"
+_ENTRIES = f"SELECT {', '.join(HistoryEntry._fields)} FROM decisions"
 _IF_WAITING = "WHERE id = ? AND state = 'waiting'"
 
 
@@ -98,7 +100,7 @@ class Records:
 
     async def add(
         self,
-        entry: Entry,
+        entry: HistoryEntry,
         now: int,
         budget: str | None = None,
         ballot: BallotParcel | None = None,
@@ -178,26 +180,26 @@ class Records:
         row = self._database.execute(f"SELECT {name} FROM decisions WHERE id = ?", (id,)).fetchone()
         return row[0] if row else None
 
-    def held(self) -> list[Entry]:
+    def held(self) -> list[HistoryEntry]:
         return [entry for page in self.held_pages() for entry in page]
 
-    def held_pages(self) -> Iterator[list[Entry]]:
+    def held_pages(self) -> Iterator[list[HistoryEntry]]:
         """The same, a few at a time. The database may change between pages."""
         query = (
-            f"SELECT deadline, rowid, {', '.join(Entry._fields)} FROM decisions"
+            f"SELECT deadline, rowid, {', '.join(HistoryEntry._fields)} FROM decisions"
             " WHERE proposal IS NOT NULL AND (deadline, rowid) > (?, ?)"
             " ORDER BY deadline, rowid LIMIT 500"
         )
         after = (0, 0)
         while rows := self._database.execute(query, after).fetchall():
             after = rows[-1][:2]
-            yield [Entry._make(row[2:]) for row in rows]
+            yield [HistoryEntry._make(row[2:]) for row in rows]
 
-    def history(self) -> Iterator[Entry]:
+    def history(self) -> Iterator[HistoryEntry]:
         """The newest first."""
-        return map(Entry._make, self._database.execute(f"{_ENTRIES} ORDER BY rowid DESC"))
+        return map(HistoryEntry._make, self._database.execute(f"{_ENTRIES} ORDER BY rowid DESC"))
 
-    def find(self, start: str) -> Entry:
+    def find(self, start: str) -> HistoryEntry:
         """By its id, or by as much of the id as tells it from the others."""
         query = f"{_ENTRIES} WHERE id >= ?1 AND id < ?1 || 'g' AND id NOT LIKE '%~%' LIMIT 2"
         start = start.strip().lower()
@@ -205,7 +207,7 @@ class Records:
         if len(found) != 1:
             cause = "several decisions have" if found else "this owner knows no decision with"
             raise InputError(f"{cause} an id that starts with {start!r}")
-        return Entry._make(found[0])
+        return HistoryEntry._make(found[0])
 
     def spent_since(self, time: int) -> list[tuple[str, int]]:
         rows = self._database.execute("SELECT budget, seen FROM decisions ORDER BY rowid DESC")

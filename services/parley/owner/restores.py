@@ -7,7 +7,7 @@ from parley.bus.bus import Bus
 from parley.bus.errors import BusError
 from parley.bus.stored import Stored
 from parley.files.membership import Membership
-from parley.owner.records import Entry, Records
+from parley.owner.records import HistoryEntry, Records
 from parley.owner.sending import ProposalLost, send_ballot
 from parley.protocol.decision.restores import respond_again
 from parley.protocol.errors import ParleyError
@@ -34,7 +34,7 @@ async def notice_repeat(identity: Identity, records: Records, stored: Stored) ->
         elif response == "answer":
             await records.set_aside(id)
         else:
-            entry = Entry.of(proposal, "declined", "this id was decided before a restore")
+            entry = HistoryEntry.of(proposal, "declined", "this id was decided before a restore")
             decline = make_decline(identity, proposal)
             entry = entry._replace(outcome=earlier.outcome)
             # In one turn of the event loop, and so in one transaction.

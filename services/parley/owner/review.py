@@ -11,7 +11,7 @@ from parley.bus.stored import Stored
 from parley.files.disk import write_bytes
 from parley.files.membership import Membership
 from parley.owner.notices import Notices
-from parley.owner.records import Entry, Records
+from parley.owner.records import HistoryEntry, Records
 from parley.protocol.decision.procedure import Decision
 from parley.protocol.decision.saved import save_disputed
 from parley.protocol.errors import CheckFailed, ParleyError
@@ -73,7 +73,7 @@ class Review:
             return False
         if not isinstance(proposal, VerifiedProposal) or self._bus.member not in proposal.owners:
             return False
-        entry = Entry.of(proposal, "missed", "it closed first")
+        entry = HistoryEntry.of(proposal, "missed", "it closed first")
         await self._records.add(entry, self._membership.now())
         return True
 

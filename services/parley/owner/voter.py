@@ -15,7 +15,7 @@ from parley.bus.stored import Stored
 from parley.files.membership import Membership
 from parley.owner.notices import Notice, Notices
 from parley.owner.policy import HOUR, Budgets, Policy
-from parley.owner.records import Entry, Records, State
+from parley.owner.records import HistoryEntry, Records, State
 from parley.owner.restores import notice_repeat
 from parley.owner.scoring import Scorer
 from parley.owner.sending import ProposalLost, send_ballot
@@ -84,7 +84,7 @@ class Voter:
                 return
             await take_turn(cost_of(proposal, owners=1), self._lane(proposal))
             answer = await self._consider(proposal)
-            entry = Entry.of(proposal, answer.state, answer.why)
+            entry = HistoryEntry.of(proposal, answer.state, answer.why)
             held = proposal.signed if answer.state == "waiting" else None
             if await self.records.add(entry, self._now(), answer.budget, answer.ballot, held):
                 if answer.ballot:
@@ -94,7 +94,7 @@ class Voter:
         if ballot := self.records.ballot(id):
             await send_ballot(self.bus, identity, self.records, id, ballot)
 
-    async def revisit(self, entry: Entry) -> None:
+    async def revisit(self, entry: HistoryEntry) -> None:
         """Move a held decision on, if a sheet or a person now allows that."""
         identity, records, id = self._identity(), self.records, entry.id
         if await self.bus.clock.is_past(entry.deadline + CLOCK_ALLOWANCE):
@@ -106,7 +106,7 @@ class Voter:
             if answer.budget is not None:
                 await records.charge(id, answer.budget)
             if answer.ballot and await records.answer(id, answer.ballot, answer.why):
-                self._report(Entry.of(proposal, answer.state, answer.why))
+                self._report(HistoryEntry.of(proposal, answer.state, answer.why))
             elif answer.why != entry.why:
                 await records.keep_waiting(id, answer.why)
         if ballot := records.ballot(id):
@@ -184,16 +184,16 @@ class Voter:
         key, now = f"{event} {about}", self._now()
         if now - (self._told.get(key) or 0) > _REMIND_AFTER:
             self._told.put(key, now)
-            self._tell(event, Entry.of(proposal, "declined", why))
+            self._tell(event, HistoryEntry.of(proposal, "declined", why))
 
-    def _report(self, entry: Entry) -> None:
+    def _report(self, entry: HistoryEntry) -> None:
         counters.add("proposals", entry.state)
         if entry.state == "waiting":
             self._tell("waiting", entry)
         else:
             log().info(entry.state, id=entry.id, proposer=entry.proposer)
 
-    def _tell(self, event: str, entry: Entry) -> None:
+    def _tell(self, event: str, entry: HistoryEntry) -> None:
         private: Notice = {"topic": entry.topic, "title": entry.title, "why": entry.why}
         private["deadline"] = to_instant(entry.deadline).isoformat()
         self.notices.tell(event, private, id=entry.id, proposer=entry.proposer)

@@ -14,7 +14,7 @@ from parley.bus import consumer
 from parley.client import connect
 from parley.files.membership import Membership, load_group, load_secret, save_group, save_secret
 from parley.owner.notices import Notices
-from parley.owner.records import Entry, Records
+from parley.owner.records import HistoryEntry, Records
 from parley.protocol.decision.saved import examine, save_disputed
 from parley.protocol.errors import CheckFailed
 from parley.protocol.group import edits, revisions
@@ -161,7 +161,9 @@ async def test_an_owner_restored_from_a_backup_checks_the_ballot_that_it_sent(st
     staged, notices = await stage(), asyncio.Queue()
     await staged.play(scene := staged.scene().propose().vote().close())
     records = Records.create(staged.net.trial.data("Bob"), staged.identity("Bob"))
-    await records.add(Entry.of(scene.proposal, "waiting"), clock.now(), held=scene.proposal.signed)
+    await records.add(
+        HistoryEntry.of(scene.proposal, "waiting"), clock.now(), held=scene.proposal.signed
+    )
     await staged.net.start("Bob", notify=notices.put)
     assert await eventually(lambda: records.find(scene.id).outcome) == "agreed"
     assert notices.empty()

@@ -7,7 +7,7 @@ import msgspec
 import pytest
 
 from parley.audit_log.comparison import compare_with_broker
-from parley.audit_log.copy import Copy
+from parley.audit_log.copy import LogCopy
 from parley.audit_log.listing import Filter, listing
 from parley.audit_log.mirror import catch_up
 from parley.protocol.decision.trust import Refuted
@@ -125,7 +125,7 @@ async def test_the_audit_log_keeps_a_record_and_still_finds_faults(stage, tmp_pa
         message=Signed(bytes(32), b'{"version":2}', bytes(64))
     )
     identity, bus, alarms = staged.identity("Ana"), (await staged.client("Ana")).bus, []
-    with closing(Copy.open(tmp_path / "copy", identity)) as copy:
+    with closing(LogCopy.open(tmp_path / "copy", identity)) as copy:
         await staged.play(newer)
         await staged.play(good)
         with pytest.raises(NewerVersion):

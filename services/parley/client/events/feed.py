@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from parley.bus.bus import Bounds, Bus
 from parley.bus.errors import Unreachable
+from parley.bus.following import read_window, windows
 from parley.bus.stored import Stored
 from parley.protocol.messages.shapes import Kind
 from parley.runtime.logs import log
@@ -29,42 +30,38 @@ class Batch(NamedTuple):
 
 
 async def read_batch(bus: Bus, places: Mapping[Kind, Place], since: int) -> Batch:
-    windows = [await _read_window(bus, kind, places.get(kind), since) for kind in STREAMS]
+    reads = [await _read_next(bus, kind, places.get(kind), since) for kind in STREAMS]
     # Neither stream runs ahead of the other, so that events keep the order in which they closed.
-    ends = [max(stored.time for stored in window) for window, more in windows if more]
+    ends = [max(stored.time for stored in window) for window, more in reads if more]
     messages, moved = [], {}
-    for kind, (window, _) in zip(STREAMS, windows, strict=True):
+    for kind, (window, _) in zip(STREAMS, reads, strict=True):
         if taken := list(takewhile(lambda stored: not ends or stored.time <= min(ends), window)):
             messages += [stored for stored in taken if stored.time >= since]
             moved[kind] = Place(taken[-1].seq, taken[-1].subject)
     return Batch(sorted(messages, key=lambda stored: stored.time), moved, not ends)
 
 
-async def _read_window(
+async def _read_next(
     bus: Bus, kind: Kind, place: Place | None, since: int
 ) -> tuple[list[Stored], bool]:
     """The next messages, and whether more follow them."""
     bounds, in_place = await asyncio.gather(bus.bounds(kind), _is_in_place(bus, kind, place))
-    if place and in_place:
-        seq = place.seq + 1
-    else:
-        if place and bounds.messages:
-            log().warning("stream_changed", kind=kind, effect="reading it again")
-        seq = await _first_at(bus, kind, bounds, since)
-    while (count := min(WINDOW, bounds.last + 1 - seq)) > 0:
-        window = await bus.read_from(kind, seq, count)
-        if len(window) < count and bounds.messages == bounds.last + 1 - bounds.first:
+    if place and not in_place and bounds.messages:
+        log().warning("stream_changed", kind=kind, effect="reading it again")
+    after = place.seq if place and in_place else await _first_at(bus, kind, bounds, since) - 1
+    for window in windows(bounds, after, WINDOW):
+        found = await read_window(bus, kind, bounds, window)
+        if len(found) < len(window) and bounds.has_no_gaps:
             raise Unreachable(f"the broker cannot read all of its {kind} stream yet")
-        seq += count
-        if window:
-            return window, seq <= bounds.last
+        if found:
+            return found, window.stop <= bounds.last
     return [], False
 
 
 async def _is_in_place(bus: Bus, kind: Kind, place: Place | None) -> bool:
     """False after a restore from backup, which gives old sequences to new messages."""
-    found = await bus.read_from(kind, place.seq, 1) if place else []
-    return any(Place(stored.seq, stored.subject) == place for stored in found)
+    found = await bus.read_seq(kind, place.seq) if place else None
+    return found is not None and Place(found.seq, found.subject) == place
 
 
 async def _first_at(bus: Bus, kind: Kind, bounds: Bounds, since: int) -> int:
@@ -72,7 +69,7 @@ async def _first_at(bus: Bus, kind: Kind, bounds: Bounds, since: int) -> int:
     low, high = max(bounds.first, 1), bounds.last
     while since and low < high:
         middle = (low + high) // 2
-        if any(stored.time < since for stored in await bus.read_from(kind, middle, 1)):
+        if (stored := await bus.read_seq(kind, middle)) and stored.time < since:
             low = middle + 1
         else:
             high = middle
