@@ -105,7 +105,7 @@ class Owner(Member):
             offset = random.randint(1, 2000) if conduct == "late" else random.randint(-60, 5)
             yield max(proposal.body.deadline + offset - self.world.now, 0)
         else:
-            yield random.choice((0, 0, random.randint(0, 2000)))
+            yield random.randint(0, plan.slowest_answer)
         if conduct == "spoils":
             yield from self.broker.store(slot, b"no ballot")
             return

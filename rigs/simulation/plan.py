@@ -24,6 +24,7 @@ class Plan:
     verdicts: dict[str, list[int]]
     chances: dict[str, float]  # of each fault, at each step where it can strike
     faulty_for: int  # milliseconds
+    slowest_answer: int  # milliseconds
 
 
 def draw_plan(random: Random, mode: str | None) -> Plan:
@@ -50,4 +51,5 @@ def draw_plan(random: Random, mode: str | None) -> Plan:
             for fault in FAULTS
         },
         faulty_for=random.choice((1000, 4000, 8000)),
+        slowest_answer=random.choice((5, 2000, 20_000 if timeout == LONG_TIMEOUT else 5)),
     )

@@ -7,17 +7,16 @@ what was signed.
 from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
-import msgspec
 from msgspec import Struct
 
 from parley.protocol.checks import Check
 from parley.protocol.choice.options import Option
 from parley.protocol.choice.sheets import Sheet
-from parley.protocol.choice.values import same_json
+from parley.protocol.choice.values import convert, same_json
 from parley.protocol.decision.finding import Finding
 from parley.protocol.decision.procedure import Decision
 from parley.protocol.decision.slots import Slot
-from parley.protocol.errors import CheckFailed, InputError
+from parley.protocol.errors import CheckFailed
 from parley.protocol.faults import Mismatch
 from parley.protocol.group.roster import Group
 from parley.protocol.local.record import check_hash, check_red_lines
@@ -88,10 +87,7 @@ def is_signed_receipt(document: object) -> bool:
 
 
 def parse_saved(document: object) -> SavedReceipt:
-    try:
-        return msgspec.convert(document, SavedReceipt)
-    except (msgspec.ValidationError, UnicodeEncodeError) as error:
-        raise InputError(f"not a Parley receipt: {error}") from None
+    return convert(document, SavedReceipt, "not a Parley receipt")
 
 
 def examine(
@@ -132,6 +128,8 @@ def _verify(group: Group, saved: SavedReceipt) -> Finding:
     if saved.decision is not None:  # a file may name the signed winner before it is confirmed
         signed["decision"] = _claimed(finding)
     for name, value in signed.items():
+        if name == "title" and saved.title is None and finding.status == "rejected":
+            continue  # only the broker shows some proposals to be invalid, and so without a title
         if not same_json(getattr(saved, name), value):
             raise CheckFailed("altered_file", f"the file's {name} is not what was signed")
     return finding
