@@ -64,7 +64,8 @@ async def test_a_shell_that_is_set_up_for_another_group_is_ignored(bob, network)
     for env in shells:
         id = await bob.ask()
         listed = await bob.run("inbox", env=env)
-        assert id in listed.stdout and not listed.stderr
+        # The daemons share this process, so their logs can land in the command's stderr.
+        assert id in listed.stdout and "cannot ask" not in listed.stderr
         assert (await bob.run("explain", id, env=env)).exit_code == 0
         assert "Sent." in (await bob.run("answer", id, "--yes", env=env)).stdout
         assert await bob.outcome(id) == "garden"

@@ -52,11 +52,9 @@ def owners(count=60):
         yield Owner(limit, chance.choice(["<", "<=", ">", ">="])), chance
 
 
-@pytest.mark.parametrize("cuts", [(0.5,), (1 / 3, 2 / 3), (0.25, 0.5, 0.75)])
+@pytest.mark.parametrize("cuts", [(0.5,), (0.1,), (0.3,), (1 / 3, 2 / 3), (0.25, 0.5, 0.75)])
 def test_a_search_is_stopped_short(cuts):
-    for owner, _ in owners():
-        if len(cuts) == 3:  # else three rounds on one side can look like haggling
-            owner.ask(0, 1e6)
+    for owner, _ in owners(200):
         assert search(owner, 0, 1e6, cuts, rounding=round) > 0.02 * owner.limit
 
 
@@ -64,6 +62,21 @@ def test_a_search_from_a_good_guess_or_below_zero_is_stopped_short():
     for limit in range(605, 800, 7):
         assert search(Owner(limit), 500, 900) > 0.02 * limit
         assert search(Owner(-limit, ">="), -1000, 0) > 0.02 * limit
+
+
+@pytest.mark.parametrize("rounding", [float, int, round])
+def test_halving_from_a_close_start_is_stopped_short(rounding):
+    for limit in range(601, 800):
+        assert search(Owner(limit), 600, 800, rounding=rounding) > 0.02 * limit
+
+
+@pytest.mark.parametrize("step", [0.005, -0.005])
+def test_a_value_that_creeps_is_held_only_near_the_line(step):
+    owner, value = Owner(700), 100 if step > 0 else 5_000
+    with pytest.raises(Held):
+        while owner.ask(value := value * (1 + step)) == [step > 0]:
+            pass
+    assert 0.02 < abs(value / 700 - 1) < 0.25
 
 
 def test_a_limit_of_zero_or_a_small_whole_number_is_not_pinned():

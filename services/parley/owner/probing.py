@@ -25,6 +25,9 @@ _SHARES = (1.0, 0.5, 0.2)
 _ENOUGH = 300.0
 _ENOUGH_SPLITS = 200.0
 _MOST_FOR_ONE_ROUND = 4.0  # so that a few honest rounds never add up to enough
+# A path of so many values, which span more than this part of the line, is seldom a gate's.
+_PATHS = ((4, 0.4), (6, 0.16))
+_FAR = 0.1  # as a part of the value
 _OFF_CENTRE = 0.01  # how far from an even split, as a part of the range, still counts as one
 _MOST_VALUES = 16  # a longer list is a catalogue, whose outcome says little about each value
 
@@ -59,16 +62,34 @@ class Trail(Struct, frozen=True):
 
     ranges: tuple[Range, Range, Range] = (Range(), Range(), Range())
     stopped: bool = False  # once held, decoys cannot talk the odds down again
+    path: tuple[float, ...] | None = ()  # the values, while each came alone and narrowed the range
 
 
 def holds(trail: Trail, values: Sequence[float], whole: bool) -> bool:
     """Whether a proposal with these values must wait. `whole` says that the line is an integer."""
+    if _ends_a_path(trail, values):
+        return True
     for known, inside in _views(trail, values):
         if inside and (trail.stopped or _is_search(known, inside)):
             gaps = pairwise([known.low, *inside, known.high])
-            if any(_is_narrow(low, high, whole) or _is_at_zero(low, high) for low, high in gaps):
+            if any(_pins(low, high, whole) for low, high in gaps):
                 return True
     return False
+
+
+def after_hold(trail: Trail, values: Sequence[float], line: Threshold) -> Trail:
+    """Learn whether the line is far from these values, so that they need not wait if it is.
+
+    That shows no more than two coarse questions would, which the proposer is free to ask.
+    """
+    trail = replace(trail, stopped=True)
+    least, most = min(values), max(values)
+    for far in (least - _FAR * abs(least), most + _FAR * abs(most)):
+        if not holds(trail, [far], whole=line.limit % 1 == 0):
+            end = {"low" if line.is_above(far) else "high": far}
+            ranges = (replace(r, **end) if r.inside([far]) else r for r in trail.ranges)
+            trail = replace(trail, ranges=tuple(ranges))
+    return trail
 
 
 def after_answer(trail: Trail, values: Sequence[float], line: Threshold) -> Trail:
@@ -79,7 +100,23 @@ def after_answer(trail: Trail, values: Sequence[float], line: Threshold) -> Trai
         gaps = (b - a for a, b in pairwise([known.low, *inside, known.high]))
         step = max(filter(isfinite, gaps), default=0.0) if inside else known.step
         ranges.append(replace(_weigh(known, inside), low=low, high=high, step=step))
-    return replace(trail, ranges=tuple(ranges))
+    return replace(trail, ranges=tuple(ranges), path=_longer_path(trail, values))
+
+
+def _longer_path(trail: Trail, values: Sequence[float]) -> tuple[float, ...] | None:
+    if trail.path is None or min(values) < max(values) or not trail.ranges[0].inside(values):
+        return None
+    return (*trail.path, values[0]) if len(trail.path) < _MOST_VALUES else None
+
+
+def _ends_a_path(trail: Trail, values: Sequence[float]) -> bool:
+    """However it cuts the range, a search never misses it, and meets both sides of the line."""
+    path, known = _longer_path(trail, values), trail.ranges[0]
+    if path is None or not isfinite(known.high - known.low):
+        return False
+    gaps = pairwise([known.low, path[-1], known.high])
+    is_sure = any(len(path) >= n and max(path) - min(path) > w * abs(path[-1]) for n, w in _PATHS)
+    return is_sure and any(_is_narrow(low, high, whole=False) for low, high in gaps)
 
 
 def _views(trail: Trail, values: Sequence[float]) -> list[tuple[Range, list[float]]]:
@@ -135,9 +172,7 @@ def _is_search(known: Range, inside: list[float]) -> bool:
     if _is_narrow(known.low, known.high, whole=False):
         return False  # chance has shown the line already, as it does at a busy gate
     weighed = _weigh(known, inside)
-    # Halved concessions are common in haggling, so splits count only with both sides known.
-    is_bracketed = isfinite(known.low) and isfinite(known.high)
-    return max(weighed.odds) >= _ENOUGH or (is_bracketed and weighed.split_odds >= _ENOUGH_SPLITS)
+    return max(weighed.odds) >= _ENOUGH or weighed.split_odds >= _ENOUGH_SPLITS
 
 
 def _is_narrow(low: float, high: float, whole: bool) -> bool:
@@ -149,6 +184,8 @@ def _is_narrow(low: float, high: float, whole: bool) -> bool:
     return high - low <= PRECISION * max(abs(low), abs(high))
 
 
-def _is_at_zero(low: float, high: float) -> bool:
-    """No range is within 2% of zero, and zero is the first guess in any range that has it."""
-    return -inf < low <= 0 <= high < inf
+def _pins(low: float, high: float, whole: bool) -> bool:
+    if -inf < low <= 0 <= high < inf:
+        return True  # no range is within 2% of zero, which is the first guess in any that has it
+    rounded = low % 1 == high % 1 == 0  # then the other half, which we may not see, is one shorter
+    return _is_narrow(low, high, whole) or _is_narrow(low + rounded, high, whole=False)

@@ -9,7 +9,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from parley.owner.probing import PRECISION, Trail, after_answer, holds
+from parley.owner.probing import PRECISION, Trail, after_answer, after_hold, holds
 from parley.owner.records import Records
 from parley.protocol.choice.cells import NUMBER
 from parley.protocol.choice.options import Options
@@ -44,15 +44,18 @@ class Trails:
             saved = self._load(key)
             if digest in saved.answered:
                 continue
-            if holds(saved.trail, values, whole=line.limit % 1 == 0):
-                if not saved.trail.stopped:
-                    self._save(key, replace(saved, trail=replace(saved.trail, stopped=True)))
+            trail, whole = saved.trail, line.limit % 1 == 0
+            if holds(trail, values, whole) and holds(
+                trail := after_hold(trail, values, line), values, whole
+            ):
+                if trail != saved.trail:
+                    self._save(key, replace(saved, trail=trail))
                 return (
                     f"possible probing: {proposer}'s proposals are closing in on your red line for"
                     f" {show(line.name)}, and an answer could show it to within {PRECISION:.0%}"
                 )
             answered = (digest, *saved.answered)[:_REPEATS]
-            changes[key] = _Saved(after_answer(saved.trail, values, line), answered)
+            changes[key] = _Saved(after_answer(trail, values, line), answered)
         for key, saved in changes.items():
             self._save(key, saved)
         return None
