@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from parley.owner.trails import Trails
+from parley.owner.trails import ProbingGuard
 from parley.protocol import parse_sheet
 from parley.protocol.choice.options import Options
 
@@ -21,7 +21,7 @@ class Owner:
     def __init__(self, limit, op="<="):
         self.limit, self.is_cap = limit, "<" in op
         self.sheet = parse_sheet({"owner": "B", "hard": [{"attr": "x", "op": op, "value": limit}]})
-        self.trails = Trails(Store())
+        self.trails = ProbingGuard(Store())
 
     def ask(self, *values):
         """For each value, whether the line is above it."""

@@ -25,7 +25,9 @@ class _Saved(Struct, frozen=True):
     answered: tuple[bytes, ...] = ()  # digests of the latest lists of values
 
 
-class Trails:
+class ProbingGuard:
+    """Holds back a proposal that closes in on a red line. `probing` has the rule."""
+
     def __init__(self, records: Records) -> None:
         self._records = records
         self._saved: Recent[_Saved] = Recent(10_000)

@@ -20,7 +20,7 @@ from parley.owner.restores import notice_repeat
 from parley.owner.scoring import Scorer
 from parley.owner.sending import ProposalLost, send_ballot
 from parley.owner.sheet_store import SheetStore, require_own
-from parley.owner.trails import Trails
+from parley.owner.trails import ProbingGuard
 from parley.protocol.choice.sheets import Sheet
 from parley.protocol.choice.values import fold
 from parley.protocol.errors import InputError, SheetError
@@ -69,7 +69,7 @@ class Voter:
         self._identity, self._now = self.membership.identity, self.membership.now
         self._budgets = Budgets(self.records.spent_since(self._now() - HOUR))
         self._scorer = Scorer()
-        self._guard = Trails(self.records)
+        self._guard = ProbingGuard(self.records)
         self._told: Recent[int] = Recent(1_000)
 
     async def on_proposal(self, stored: Stored) -> None:
