@@ -157,10 +157,12 @@ class Duration(click.ParamType[float]):
         return sum(float(count) * units[unit] for count, unit in re.findall(self._PART, text))
 
 
-patience_option = click.option(
+def duration_option(name: str, default: str, help: str) -> Callable[[Command], Command]:
+    return click.option(name, type=Duration(), default=default, show_default=True, help=help)
+
+
+patience_option = duration_option(
     "--patience",
-    type=Duration(),
-    default="15s",
-    show_default=True,
-    help="How long to wait for a coordinator that is overdue, or for a silent auditor.",
+    "15s",
+    "How long to wait for a coordinator that is overdue, or for a silent auditor.",
 )

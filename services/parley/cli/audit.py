@@ -104,13 +104,7 @@ def prove(id: str, out: str, data: Path, group: Path, key: Path) -> None:
 
 
 @command.command()
-@click.option(
-    "--grace",
-    type=flags.Duration(),
-    default="1m",
-    show_default=True,
-    help="How long a receipt may wait for its audit record.",
-)
+@flags.duration_option("--grace", "1m", "How long a receipt may wait for its audit record.")
 @_evidence_option
 @flags.data_option
 @flags.member_options

@@ -1,6 +1,6 @@
 """`parley auditor`"""
 
-from pathlib import Path
+from typing import Any
 
 import click
 
@@ -13,6 +13,6 @@ from parley.runtime.tasks import run_until_signalled
 @click.command("auditor")
 @flags.data_option
 @flags.daemon_options
-def command(data: Path, group: Path, key: Path, endpoint: Endpoint, metrics: str | None) -> None:
+def command(endpoint: Endpoint, **settings: Any) -> None:
     """Run an auditor: confirm or refute each outcome, and keep a copy of the audit log."""
-    run_until_signalled(run_auditor(endpoint, group=group, key=key, data=data, metrics=metrics))
+    run_until_signalled(run_auditor(endpoint, **settings))

@@ -1,6 +1,6 @@
 """`parley coordinator`"""
 
-from pathlib import Path
+from typing import Any
 
 import click
 
@@ -12,6 +12,6 @@ from parley.runtime.tasks import run_until_signalled
 
 @click.command("coordinator")
 @flags.daemon_options
-def command(group: Path, key: Path, endpoint: Endpoint, metrics: str | None) -> None:
+def command(endpoint: Endpoint, **settings: Any) -> None:
     """Run a coordinator worker. It keeps no state: run as many as you like, with one key."""
-    run_until_signalled(run_coordinator(endpoint, group=group, key=key, metrics=metrics))
+    run_until_signalled(run_coordinator(endpoint, **settings))

@@ -1,6 +1,7 @@
 """`parley owner`"""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -31,17 +32,13 @@ from parley.runtime.tasks import run_until_signalled
 @flags.daemon_options
 def command(
     sheet: Path | None,
-    data: Path,
-    ask: bool,
     notify: str | None,
     allow: tuple[str, ...],
     per_hour: int | None,
     trust: tuple[str, ...],
     policy: Path | None,
-    group: Path,
-    key: Path,
     endpoint: Endpoint,
-    metrics: str | None,
+    **settings: Any,
 ) -> None:
     """Run an owner's daemon. The sheet never leaves this process.
 
@@ -51,16 +48,7 @@ def command(
         raise click.UsageError("Give --policy, or --allow, --per-hour and --trust, but not both.")
     per_hour = DEFAULT_PER_HOUR if per_hour is None else per_hour
     from_flags = Policy(list(allow) or None, per_hour, trusted=list(trust))
+    hook = None if notify is None else command_hook(notify)
     run_until_signalled(
-        run_owner(
-            sheet,
-            endpoint,
-            group=group,
-            key=key,
-            data=data,
-            policy=policy or from_flags,
-            ask=ask,
-            notify=None if notify is None else command_hook(notify),
-            metrics=metrics,
-        )
+        run_owner(sheet, endpoint, policy=policy or from_flags, notify=hook, **settings)
     )

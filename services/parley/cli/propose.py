@@ -20,13 +20,7 @@ from parley.runtime.tasks import run_until_signalled
 @click.argument("file")
 @click.option("--title", help="In place of the file's own title.")
 @click.option("--topic", help="Decides which owners are asked, and with which sheet.")
-@click.option(
-    "--timeout",
-    type=flags.Duration(),
-    default="30s",
-    show_default=True,
-    help="How long the owners have, such as 90s, 5m or 2d.",
-)
+@flags.duration_option("--timeout", "30s", "How long the owners have, such as 90s, 5m or 2d.")
 @click.option("--id", "retry_key", metavar="KEY", help="Repeating a KEY repeats no decision.")
 @click.option(
     "--after",

@@ -28,13 +28,7 @@ from parley.runtime.tasks import run_until_signalled
     show_default=True,
     help="How often to run it for one event, before setting that aside.",
 )
-@click.option(
-    "--exec-timeout",
-    type=flags.Duration(),
-    default="60s",
-    show_default=True,
-    help="How long one run may take.",
-)
+@flags.duration_option("--exec-timeout", "60s", "How long one run may take.")
 @click.option("--set-aside", "list_only", is_flag=True, help="List the events set aside, and stop.")
 @click.option("--retry", is_flag=True, help="Queue the events set aside again.")
 @flags.optional_member_options
