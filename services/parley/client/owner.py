@@ -29,6 +29,7 @@ from parley.protocol.choice.explain import Explanation
 from parley.protocol.choice.sheets import Assessment, Sheet
 from parley.protocol.choice.values import fold
 from parley.protocol.choice.verdicts import mask, pack
+from parley.protocol.decision.restores import respond_again
 from parley.protocol.errors import CheckFailed, InputError, ParleyError
 from parley.protocol.faults import NewerVersion, NotARecipient
 from parley.protocol.group.topics import topic_key
@@ -155,6 +156,14 @@ class OwnerSession:
 
     async def waiting(self, id: str) -> VerifiedProposal:
         """The proposal, if it can still be answered as far as anyone can tell."""
+        if self.records.knows(id):
+            with suppress(Unreachable, CheckFailed, InputError):
+                earlier = self.records.find(id)
+                if self._replaces(await fetch_proposal(self.member, id), earlier):
+                    await self.records.set_aside(earlier)
+        return await self._still_waiting(id)
+
+    async def _still_waiting(self, id: str) -> VerifiedProposal:
         self._require_waiting(id)
         proposal, name = _valid(admit(await self.proposal(id))), self.membership.identity().name
         if name not in proposal.owners:
@@ -171,7 +180,7 @@ class OwnerSession:
 
     async def answer(self, id: str, assessment: Assessment | None) -> BusError | None:
         """Sign, save and `send` a ballot. With no assessment it declines."""
-        proposal = await self.waiting(id)  # a person may have thought for a long time
+        proposal = await self._still_waiting(id)  # a person may have thought for a long time
         if assessment is None:
             ballot = make_decline(self.membership.identity(), proposal)
         else:
@@ -219,24 +228,33 @@ class OwnerSession:
     async def _whole_inbox(self) -> Inbox:
         bus, name = (await self.member.client()).bus, self.membership.identity().name
         ids = await open_ids(bus)
-        unknown = [id for id in ids if not self.records.knows(id)]
+        known = {id: self.records.find(id) for id in ids if self.records.knows(id)}
         held = self._held(self.membership.now())  # after `knows`, so that none is in neither
         entries, gap = list(held.waiting), None
+        others = list(ids - {entry.id for entry in entries})
 
         async def add_if_unanswered(id: str) -> None:
             nonlocal gap
             try:
                 with suppress(CheckFailed, InputError):
+                    if await bus.read("ballot", id, name):
+                        return
                     proposal = await fetch_proposal(self.member, id)
-                    if name in proposal.owners and not await bus.read("ballot", id, name):
+                    is_new = id not in known or self._replaces(proposal, known[id])
+                    if is_new and name in proposal.owners:
                         entries.append(HistoryEntry.of(proposal, "waiting", _UNSEEN))
             except NewerVersion as error:
                 gap = f"decision {id} is missing here: {error}"
 
-        for start in range(0, len(unknown), _AT_ONCE):
-            await asyncio.gather(*map(add_if_unanswered, unknown[start : start + _AT_ONCE]))
+        for start in range(0, len(others), _AT_ONCE):
+            await asyncio.gather(*map(add_if_unanswered, others[start : start + _AT_ONCE]))
         waiting = {e.id: e for e in entries if e.id in ids and e.deadline >= held.now}
         return held._replace(waiting=sorted(waiting.values(), key=lambda e: e.deadline), gap=gap)
+
+    def _replaces(self, proposal: VerifiedProposal, earlier: HistoryEntry) -> bool:
+        """Whether its id was proposed again after a restore, and needs a new answer."""
+        response = respond_again(proposal, self.records.ballot(earlier.id), earlier.outcome)
+        return proposal.time != earlier.asked and response == "answer"
 
     def _require_waiting(self, id: str) -> None:
         if not self.records.knows(id):

@@ -145,13 +145,13 @@ class Records:
         """A restored broker has stored the same proposal again."""
         await self._write("UPDATE decisions SET asked = ? WHERE id = ?", (asked, id))
 
-    async def set_aside(self, id: str) -> None:
+    async def set_aside(self, lost: HistoryEntry) -> None:
         """Free the id of a proposal that the broker has lost. It stays in the history."""
         await self._write(
             "UPDATE decisions SET id = id || '~' || rowid, proposal = NULL,"
             " outcome = coalesce(outcome, 'lost'), state = iif(state = 'waiting', 'missed', state)"
-            " WHERE id = ?",
-            (id,),
+            " WHERE id = ? AND asked = ?",  # another process may have replaced it already
+            (lost.id, lost.asked),
         )
 
     async def note_sent_late(self, id: str) -> None:

@@ -32,14 +32,14 @@ async def notice_repeat(identity: Identity, records: Records, stored: Stored) ->
         if response == "resend":
             await records.redate(id, stored.time)
         elif response == "answer":
-            await records.set_aside(id)
+            await records.set_aside(earlier)
         else:
             entry = HistoryEntry.of(proposal, "declined", "this id was decided before a restore")
             decline = make_decline(identity, proposal)
             entry = entry._replace(outcome=earlier.outcome)
             # In one turn of the event loop, and so in one transaction.
             await asyncio.gather(
-                records.set_aside(id), records.add(entry, stored.time, ballot=decline)
+                records.set_aside(earlier), records.add(entry, stored.time, ballot=decline)
             )
 
 

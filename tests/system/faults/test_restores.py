@@ -78,6 +78,22 @@ async def test_an_answer_to_a_lost_proposal_does_not_spoil_the_retry(net):
     assert (await net.decide(id="order-7")).status == "agreed"
 
 
+async def test_a_stopped_daemon_hides_no_id_that_was_proposed_again(net):
+    await back_up(net)
+    await net.start("coordinator", "auditor", "Ana")
+    id = await propose(net)
+    await until_voted(net, id, "Ana")
+    await net.stop("Ana")
+    await restore(net)
+    await net.start("Bob", "Cara")
+    await propose(net)
+
+    data = ("--data", net.trial.data("Ana"))
+    assert id in (await net.cli("Ana", "inbox", *data)).out
+    assert "Sent." in (await net.cli("Ana", "answer", id, "--yes", *data)).out
+    assert (await (await net.client()).wait(id)).status == "agreed"
+
+
 async def test_ballots_since_the_backup_are_sent_again_even_one_given_by_hand(net):
     await net.start("coordinator", "auditor")
     await net.start("Ana", ask=True)
