@@ -14,6 +14,7 @@ from parley.files.tables.lists import split_items, type_items
 from parley.files.tables.numbers import COMMA, POINT, Amount, read_amount
 from parley.files.tables.rows import PLACEHOLDERS, Cell, as_text, cell_name
 from parley.files.text import quote
+from parley.protocol.choice.cells import Moment, as_ordered, read_cell
 from parley.protocol.choice.options import Option
 from parley.protocol.choice.values import Json
 from parley.protocol.errors import InputError
@@ -138,7 +139,11 @@ class _Column:
     def _moments(self, cells: list[Cell]) -> bool:
         moments = {cell: readings for cell in cells if (readings := read_moment(as_text(cell)))}
         if len(moments) < len(cells):
-            self._refuse_if_mixed(cells, moments, "a date or time")
+            # Among times with an offset, 09:00-05:00 is one too. They all stay as written.
+            ordered = (as_ordered(read_cell(as_text(cell))) for cell in cells)
+            kinds = {cell.kind if isinstance(cell, Moment) else None for cell in ordered}
+            if None in kinds or len(kinds) > 1:
+                self._refuse_if_mixed(cells, moments, "a date or time")
             return False
         self._narrow(set(ORDERS), moments)
         return True
