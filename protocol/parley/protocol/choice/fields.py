@@ -1,6 +1,7 @@
 """Strict reading of the objects in a sheet, where an ignored key could erase a red line."""
 
 from collections.abc import Mapping, Sequence
+from datetime import tzinfo
 
 from parley.protocol.choice.cells import Cell, as_ordered, is_slot, kind_of, position
 from parley.protocol.choice.values import clean_json, clean_text, fold, show, suggestion
@@ -42,6 +43,17 @@ def read_number(value: object, place: str) -> int | float:
     if isinstance(number, bool) or not isinstance(number, int | float):
         raise SheetError(f"{place}: expected a number, got {show(value)}")
     return number
+
+
+def read_zone(value: object, place: str) -> tzinfo:
+    from zoneinfo import ZoneInfo, available_timezones
+
+    name = read_name(value, place).strip()
+    try:
+        return ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        hint = suggestion(name, available_timezones()) or ", such as Europe/Oslo"
+        raise SheetError(f"{place}: {show(name)} is not an IANA time zone{hint}") from None
 
 
 def read_bound(cell: Cell, written: object, place: str) -> tuple[str, int | float]:

@@ -6,17 +6,39 @@ expanded to be checked or scored. Treat the objects that it hands out as read-on
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from itertools import chain, cycle, product, repeat
-from typing import TypeAlias, TypeVar, overload
+from itertools import chain, cycle, islice, product, repeat
+from math import lcm
+from operator import contains
+from typing import Generic, NamedTuple, TypeAlias, TypeVar, overload
 
 from parley.protocol.choice.cells import Column, read_cells
 from parley.protocol.choice.values import Json as Json
-from parley.protocol.choice.values import all_plain, clean_keys, clean_object, fold, show
+from parley.protocol.choice.values import (
+    all_plain,
+    clean_keys,
+    clean_object,
+    find_key,
+    fold,
+    loose_name,
+    show,
+)
 from parley.protocol.errors import InputError, LimitError
 from parley.protocol.limits import MAX_OPTIONS, require_within
 
 Option: TypeAlias = dict[str, Json]
 T = TypeVar("T")
+U = TypeVar("U")
+V = TypeVar("V")
+
+
+class Series(NamedTuple, Generic[T]):
+    """A value for each option. As in a `Column`, each stands for `run` options, and repeats."""
+
+    values: Sequence[T]
+    run: int
+
+    def at(self, index: int) -> T:
+        return self.values[index // self.run % len(self.values)]
 
 
 class Options(Sequence[Option]):
@@ -24,7 +46,10 @@ class Options(Sequence[Option]):
 
     def __init__(self, count: int, spellings: dict[str, set[str]]) -> None:
         self._count = count
-        self._spellings = spellings
+        self._names = list(spellings)
+        self._spellings: dict[str, set[str]] = {}  # by loose name
+        for name, keys in spellings.items():
+            self._spellings.setdefault(loose_name(name), set()).update(keys)
         self._columns: dict[str, Column] = {}
 
     @classmethod
@@ -49,35 +74,47 @@ class Options(Sequence[Option]):
     def _option(self, index: int) -> Option: ...
 
     @abstractmethod
-    def _read_column(self, spellings: set[str]) -> Column: ...
+    def _read_column(self, name: str, spellings: set[str]) -> Column: ...
+
+    @abstractmethod
+    def holders(self, name: str) -> Iterable[bool]:
+        """For each cell of the column, whether its option has the attribute, even as null."""
 
     @property
     def attributes(self) -> Iterable[str]:
         """The folded name of every attribute that some option has."""
-        return self._spellings.keys()
+        return self._names
+
+    def has(self, name: str) -> bool:
+        return loose_name(name) in self._spellings
 
     def column(self, name: str) -> Column:
         """The cells of the attribute with this folded name."""
         if name not in self._columns:
-            if name not in self._spellings:
+            if not self.has(name):
                 return Column([None], run=self._count)
-            self._columns[name] = self._read_column(self._spellings[name])
+            self._columns[name] = self._read_column(name, self._spellings[loose_name(name)])
         return self._columns[name]
 
-    def combine(
-        self, merge: Callable[[T, T], T], start: T, parts: Iterable[tuple[Column, Sequence[T]]]
-    ) -> list[T]:
-        """For each option, merge from the left what each part says about the option's cell.
+    def pair(self, merge: Callable[[T, U], V], left: Series[T], right: Series[U]) -> Series[V]:
+        """Merge two values of each option. Options that neither tells apart share one call."""
+        run = min(left.run, right.run)
+        period = lcm(*(len(side.values) * side.run for side in (left, right) if side.values[1:]))
+        lefts = cycle(_repeat_each(left.values, left.run // run))
+        rights = cycle(_repeat_each(right.values, right.run // run))
+        return Series(list(islice(map(merge, lefts, rights), max(period // run, 1))), run)
 
-        Options that no part has yet told apart share one running value.
-        """
-        merged, run = [start], self._count
-        for column, values in parts:
-            finer = min(run, column.run)
-            so_far = _repeat_each(merged, run // finer)
-            merged = list(map(merge, so_far, cycle(_repeat_each(values, column.run // finer))))
-            run = finer
-        return list(_repeat_each(merged, run))
+    def combine(self, merge: Callable[[T, T], T], start: T, parts: Iterable[Series[T]]) -> list[T]:
+        """For each option, merge from the left what each part says about it."""
+        merged = Series([start], self._count)
+        for part in parts:
+            merged = self.pair(merge, merged, part)
+        return self.each(merged)
+
+    def each(self, series: Series[T]) -> list[T]:
+        """The value of every option in turn."""
+        once = list(_repeat_each(series.values, series.run))
+        return once * (self._count // len(once))
 
     def __len__(self) -> int:
         return self._count
@@ -137,12 +174,23 @@ class _Listed(Options):
     def _option(self, index: int) -> Option:
         return self._rows[index]
 
-    def _read_column(self, spellings: set[str]) -> Column:
+    def holders(self, name: str) -> Iterable[bool]:
+        if not self.has(name):
+            return [False]
+        keys = self._keys(name, self._spellings[loose_name(name)])
+        return map(contains, self._rows, keys)
+
+    def _read_column(self, name: str, spellings: set[str]) -> Column:
         if len(spellings) == 1:
-            (key,) = spellings
-            return Column(read_cells([row.get(key) for row in self._rows]))
-        values = [next((row[k] for k in row if k in spellings), None) for row in self._rows]
-        return Column(read_cells(values))
+            (only,) = spellings
+            return Column(read_cells([row.get(only) for row in self._rows]))
+        pairs = zip(self._rows, self._keys(name, spellings), strict=True)
+        return Column(read_cells([None if key is None else row[key] for row, key in pairs]))
+
+    def _keys(self, name: str, spellings: set[str]) -> Iterable[str | None]:
+        if len(spellings) == 1:
+            return repeat(min(spellings))
+        return (find_key(name, [key for key in row if key in spellings]) for row in self._rows)
 
 
 class _Grid(Options):
@@ -178,6 +226,10 @@ class _Grid(Options):
     def _option(self, index: int) -> Option:
         return {key: axis[index // self._runs[key] % len(axis)] for key, axis in self._axes.items()}
 
-    def _read_column(self, spellings: set[str]) -> Column:
-        (key,) = spellings
+    def holders(self, name: str) -> Iterable[bool]:
+        return [find_key(name, self._axes) is not None] * len(self.column(name).cells)
+
+    def _read_column(self, name: str, spellings: set[str]) -> Column:
+        if (key := find_key(name, spellings)) is None:
+            return Column([None], run=self._count)
         return Column(read_cells(self._axes[key]), self._runs[key])

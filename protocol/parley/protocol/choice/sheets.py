@@ -5,6 +5,8 @@ read costs only its own option, and gives a warning that is for the owner alone.
 """
 
 from collections.abc import Iterator, Sequence
+from datetime import UTC, tzinfo
+from decimal import Decimal
 from functools import reduce
 from math import isfinite
 from operator import add, and_
@@ -12,12 +14,14 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from parley.protocol.choice.cells import Column
-from parley.protocol.choice.fields import read_fields, read_owner
-from parley.protocol.choice.options import Option, Options
+from parley.protocol.choice.amounts import as_decimal, parse_definitions
+from parley.protocol.choice.budgets import Budget, parse_budget
+from parley.protocol.choice.fields import read_fields, read_owner, read_zone
+from parley.protocol.choice.options import Option, Options, Series
 from parley.protocol.choice.red_lines import RedLine, parse_red_line
+from parley.protocol.choice.scope import Reading, Scope
 from parley.protocol.choice.terms import Term, parse_term
-from parley.protocol.choice.values import clean_list, fold, show, suggestion
+from parley.protocol.choice.values import Json, clean_json, clean_list, fold, show, suggestion
 from parley.protocol.errors import InputError, LimitError, SheetError
 
 NEUTRAL_SCORE = 0.5
@@ -29,6 +33,7 @@ class Assessment(Struct, frozen=True):
     acceptable: Sequence[bool]
     scores: Sequence[float]
     warnings: Sequence[str] = ()
+    unjudged: Sequence[str] = ()  # the red lines that could be judged on no option at all
 
 
 class Threshold(NamedTuple):
@@ -45,7 +50,17 @@ class Threshold(NamedTuple):
 class Sheet:
     """One owner's red lines (`hard`) and weighted terms (`utility`). Made by `parse_sheet`."""
 
-    def __init__(self, owner: str, hard: Sequence[RedLine], utility: Sequence[Term]) -> None:
+    def __init__(
+        self,
+        owner: str,
+        hard: Sequence[RedLine],
+        utility: Sequence[Term],
+        scope: Scope,
+        budget: Budget | None,
+        settings: dict[str, Json],
+    ) -> None:
+        self.scope, self.budget, self.settings = scope, budget, settings
+        self.zone: tzinfo = scope.zone or UTC
         self.owner = owner
         self.hard = tuple(hard)
         self.utility = tuple(utility)
@@ -54,13 +69,19 @@ class Sheet:
 
     def assess(self, options: Options) -> Assessment:
         warnings: list[str] = []
-        acceptable = options.combine(and_, True, self._answers(options, warnings))
+        unjudged: list[str] = []
+        acceptable = options.combine(and_, True, self._answers(options, warnings, unjudged))
         if total := self.total_weight:
             sums = options.combine(add, 0.0, self._gains(options, warnings))
             scores = [gain / total for gain in sums]
         else:
             scores = [NEUTRAL_SCORE] * len(options)
-        return Assessment(acceptable, scores, warnings)
+        return Assessment(acceptable, scores, warnings, unjudged)
+
+    def amounts(self, attr: str, options: Options) -> list[Decimal | None]:
+        """Each option's exact number for an attribute or defined name; None where it has none."""
+        values, run = Reading(self.scope, options).amounts(attr)
+        return options.each(Series([None if v is None else as_decimal(v) for v in values], run))
 
     async def assess_async(self, options: Options) -> Assessment:
         return self.assess(options)
@@ -81,17 +102,19 @@ class Sheet:
         return f"<sheet of {self.owner!r}>"  # only the name, since a repr can reach a log
 
     def _answers(
-        self, options: Options, warnings: list[str]
-    ) -> Iterator[tuple[Column, list[bool]]]:
+        self, options: Options, warnings: list[str], unjudged: list[str]
+    ) -> Iterator[Series[bool]]:
         for line in self.hard:
             column = options.column(line.name)
             answers = line.judge(column)
             if None in answers:
                 cause = _unread(line, answers, options)
                 warnings.append(f"{cause}; its red line ({line.op}) counts that as crossed")
-            yield column, [answer is True for answer in answers]
+                if not {True, False} & set(answers):
+                    unjudged.append(line.describe())
+            yield Series([answer is True for answer in answers], column.run)
 
-    def _gains(self, options: Options, warnings: list[str]) -> Iterator[tuple[Column, list[float]]]:
+    def _gains(self, options: Options, warnings: list[str]) -> Iterator[Series[float]]:
         for term in self.utility:
             column, weight = options.column(term.name), float(term.weight)
             rates = term.rate(column)
@@ -99,7 +122,7 @@ class Sheet:
                 warnings.append(f"{_unread(term, rates, options)}; its term gives 0 there")
             if term.lists and 0.0 in rates and not any(map(term.lists, column.cells)):
                 warnings.append(_unlisted(term, options, rates.index(0.0) * column.run))
-            yield column, [weight * rate if rate else 0.0 for rate in rates]
+            yield Series([weight * rate if rate else 0.0 for rate in rates], column.run)
 
 
 def _unread(part: RedLine | Term, results: Sequence[object], options: Options) -> str:
@@ -125,11 +148,23 @@ def _unlisted(term: Term, options: Options, index: int) -> str:
 def parse_sheet(document: object, place: str = "sheet") -> Sheet:
     """Read one party. Raises `SheetError`, or `LimitError`, naming a place under `place`."""
     try:
-        fields = read_fields(document, place, ("owner",), ("hard", "utility", "$schema"))
+        fields = read_fields(
+            document, place, ("owner",), ("hard", "utility", "$schema", "zone", "define", "budget")
+        )
+        given = {
+            key: fields[key] for key in ("zone", "define", "budget") if fields.get(key) is not None
+        }
+        scope = Scope(
+            read_zone(given["zone"], f"{place}.zone") if "zone" in given else None,
+            parse_definitions(given.get("define", {}), f"{place}.define"),
+        )
         sheet = Sheet(
             read_owner(fields["owner"], f"{place}.owner"),
             [parse_red_line(*item) for item in _items(fields.get("hard"), f"{place}.hard")],
             [parse_term(*item) for item in _items(fields.get("utility"), f"{place}.utility")],
+            scope,
+            parse_budget(given["budget"], f"{place}.budget") if "budget" in given else None,
+            {key: clean_json(value, f"{place}.{key}") for key, value in given.items()},
         )
     except (SheetError, LimitError):
         raise

@@ -46,6 +46,7 @@ def sheet_document(sheet: Sheet) -> dict[str, Json]:
     """The inverse of `parse_sheet`."""
     return {
         "owner": sheet.owner,
+        **sheet.settings,
         "hard": [line.to_document() for line in sheet.hard],
         "utility": [term.to_document() for term in sheet.utility],
     }

@@ -33,6 +33,18 @@ def fold(text: str) -> str:
     return normalize("NFC", normalize("NFD", trimmed).casefold())
 
 
+def loose_name(name: str) -> str:
+    """A folded attribute name in which a space, `_` and `-` are the same."""
+    return name.replace(" ", "_").replace("-", "_")
+
+
+def find_key(name: str, keys: Collection[str]) -> str | None:
+    """The key of one option that a folded name means: its own, or the only one like it."""
+    wanted = loose_name(name)
+    alike = [key for key in keys if loose_name(fold(key)) == wanted]
+    return alike[0] if len(alike) == 1 else next((k for k in alike if fold(k) == name), None)
+
+
 def find_name(typed: str, names: Collection[str]) -> str | None:
     """The spelling in `names` of a name. Of several that fold alike, an exact one comes first."""
     if typed in names:
