@@ -9,14 +9,68 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
+from parley.files.folder import Folder
 from parley.protocol.choice.rules import RULES
+from parley.protocol.errors import InputError
 
 Command = Callable[..., None]
 
 FILE = click.Path(dir_okay=False, path_type=Path)
 FOLDER = click.Path(file_okay=False, path_type=Path)
 
-group_option = click.option(
+_FOLDER = "parley.folder"
+
+
+def current_folder() -> Folder | None:
+    """The member's folder, if this command was given one."""
+    folder: Folder | None = click.get_current_context().meta.get(_FOLDER)
+    return folder
+
+
+def _take_folder(context: click.Context, option: click.Parameter, path: Path | None) -> Path | None:
+    """A member's folder gives the defaults. A daemon's folder of records gives none."""
+    if path is None or (option.expose_value and not Folder(path).exists()):
+        return path
+    try:
+        folder = context.meta[_FOLDER] = Folder.open(path)
+        files = {"group": folder.group, "key": folder.key, "tls_pin": folder.pinned()}
+        context.default_map = {"server": folder.server(), **files}
+    except InputError as error:
+        raise click.BadParameter(str(error)) from None
+    return path
+
+
+class _InFolder(click.Option):
+    """With a member's folder, the environment is ignored: it may be meant for another group."""
+
+    def resolve_envvar_value(self, ctx: click.Context) -> str | None:
+        return None if _FOLDER in ctx.meta else super().resolve_envvar_value(ctx)
+
+
+def _data_option(command: Command, *, expose_value: bool, required: bool = False) -> Command:
+    """Add `--data` once, however many of a command's options bring it."""
+    options = command.__dict__.setdefault("__click_params__", [])
+    if earlier := [option for option in options if "--data" in option.opts]:
+        if not expose_value:
+            return command
+        options.remove(*earlier)
+    return click.option(
+        "--data",
+        envvar="PARLEY_DATA",
+        type=FOLDER,
+        required=required,
+        expose_value=expose_value,
+        is_eager=True,
+        callback=_take_folder,
+        show_envvar=True,
+        help="Your folder: your key, group, server and records.",
+    )(command)
+
+
+optional_data_option = functools.partial(_data_option, expose_value=True)
+data_option = functools.partial(optional_data_option, required=True)
+_option = functools.partial(click.option, cls=_InFolder)
+group_file_option = _option(
     "--group",
     envvar="PARLEY_GROUP",
     default="group.toml",
@@ -26,15 +80,22 @@ group_option = click.option(
     help="Your own copy of the group file.",
 )
 _key_option = functools.partial(
-    click.option,
+    _option,
     "--key",
     envvar="PARLEY_KEY",
     type=FILE,
     show_envvar=True,
     help="Your secret key file.",
 )
-key_option = _key_option(required=True)
-optional_key_option = _key_option()
+
+
+def _or_folder(option: Callable[[Command], Command]) -> Callable[[Command], Command]:
+    return lambda command: _data_option(option(command), expose_value=False)
+
+
+group_option = _or_folder(group_file_option)
+key_option = _or_folder(_key_option(required=True))
+optional_key_option = _or_folder(_key_option())
 rule_option = click.option(
     "--rule",
     type=click.Choice(RULES, case_sensitive=False),
@@ -49,9 +110,6 @@ ballots_option = click.option(
     show_default=True,
     help="Whether participants see each other's verdicts.",
 )
-data_option = click.option(
-    "--data", required=True, type=FOLDER, help="The folder for this member's own records."
-)
 _metrics_option = click.option(
     "--metrics",
     metavar="[HOST:]PORT",
@@ -62,9 +120,9 @@ options_option = click.option(
     "--options", "options_path", metavar="FILE", help="Take the options from this file or table."
 )
 
-_FILES = ("creds", "tls_ca", "tls_cert", "tls_key")
+_FILES = ("creds", "tls_ca", "tls_cert", "tls_key", "tls_pin")
 _CONNECTION = [
-    click.option(
+    _option(
         "--server",
         envvar="NATS_URL",
         default="nats://127.0.0.1:4222",
@@ -73,10 +131,11 @@ _CONNECTION = [
         show_envvar=True,
         help="The broker, or several with commas between.",
     ),
-    click.option("--creds", envvar="NATS_CREDS", type=FILE, help="Log in with this .creds file."),
-    click.option("--tls-ca", envvar="NATS_CA", type=FILE, help="Trust this CA for the broker."),
-    click.option("--tls-cert", envvar="NATS_CERT", type=FILE, help="A client certificate."),
-    click.option("--tls-key", envvar="NATS_KEY", type=FILE, help="That certificate's key."),
+    _option("--creds", envvar="NATS_CREDS", type=FILE, help="Log in with this .creds file."),
+    _option("--tls-ca", envvar="NATS_CA", type=FILE, help="Trust this CA for the broker."),
+    _option("--tls-cert", envvar="NATS_CERT", type=FILE, help="A client certificate."),
+    _option("--tls-key", envvar="NATS_KEY", type=FILE, help="That certificate's key."),
+    _option("--tls-pin", type=FILE, hidden=True),  # the folder sets it
 ]
 
 
@@ -109,7 +168,8 @@ def member_options(command: Command, key: Callable[[Command], Command] = key_opt
     def with_member(group: Path, key: Path | None, endpoint: Any, **values: Any) -> None:
         from parley.client import Member
 
-        command(member=Member(endpoint, group=group, key=key), **values)
+        data = folder.path if (folder := current_folder()) else None
+        command(member=Member(endpoint, group=group, key=key, data=data), **values)
 
     return _with_all([group_option, key, endpoint_options], with_member)
 
@@ -123,12 +183,16 @@ def owner_options(command: Command) -> Command:
 
 
 def owner_settings() -> dict[str, Any]:
-    """What the command line and the environment say, as `OwnerSession` takes it."""
+    """What the command line, the folder and the environment say, as `OwnerSession` takes it."""
     context, names = click.get_current_context(), ("group", "key", "server", *_FILES)
-    sources = {"given": ParameterSource.COMMANDLINE, "ambient": ParameterSource.ENVIRONMENT}
+    values = {name: str(value) for name in names if (value := context.params[name])}
+    sources = {
+        "given": (ParameterSource.COMMANDLINE, ParameterSource.DEFAULT_MAP),
+        "ambient": (ParameterSource.ENVIRONMENT,),
+    }
     return {
-        how: {n: str(context.params[n]) for n in names if context.get_parameter_source(n) == source}
-        for how, source in sources.items()
+        how: {n: value for n, value in values.items() if context.get_parameter_source(n) in among}
+        for how, among in sources.items()
     }
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from parley.files.disk import StrPath, read_bytes
+from parley.files.folder import Folder
 from parley.files.membership import file_version
 from parley.protocol.errors import InputError
 from parley.protocol.limits import MIB
@@ -43,7 +44,10 @@ class Server:
 
 
 class Endpoint:
-    """One server or several. Off loopback, a server without TLS is never logged in to."""
+    """One server or several. Off loopback, a server without TLS is never logged in to.
+
+    `tls_pin` is the server's own certificate, trusted under any name. `tls_ca` replaces it.
+    """
 
     def __init__(
         self,
@@ -53,17 +57,19 @@ class Endpoint:
         tls_ca: StrPath | None = None,
         tls_cert: StrPath | None = None,
         tls_key: StrPath | None = None,
+        tls_pin: StrPath | None = None,
     ) -> None:
         listed = servers.split(",") if isinstance(servers, str) else servers
         self.servers = [Server(text.strip()) for text in listed if text.strip()]
         if not self.servers:
             raise InputError("no server is given")
-        for path in (creds, tls_ca, tls_cert, tls_key):
+        for path in (creds, tls_ca, tls_cert, tls_key, tls_pin):
             if path is not None and not Path(path).is_file():
                 raise InputError(f"{path}: no such file")
         if tls_key and not tls_cert:
             raise InputError("a TLS key needs its certificate")
         self.creds, self.tls_ca, self.tls_cert, self.tls_key = creds, tls_ca, tls_cert, tls_key
+        self.tls_pin = None if tls_ca else tls_pin
         self._tls: ssl.SSLContext | None = None
         self._tls_versions: object = None
 
@@ -71,9 +77,16 @@ class Endpoint:
     def of(cls, server: "Servers") -> "Endpoint":
         return server if isinstance(server, Endpoint) else cls(server)
 
+    @classmethod
+    def of_folder(cls, folder: Folder, server: "Servers | None" = None) -> "Endpoint":
+        """The folder's server, or the same one at another address."""
+        if isinstance(server, Endpoint):
+            return server
+        return cls(server or folder.server(), tls_pin=folder.pinned())
+
     def tls_for(self, server: Server) -> ssl.SSLContext | None:
         """Files that have changed are read again, so a renewal needs no restart."""
-        paths = [path for path in (self.tls_ca, self.tls_cert, self.tls_key) if path]
+        paths = self._tls_files()
         if not server.needs_tls and not paths:
             return None
         if (versions := list(map(file_version, paths))) != self._tls_versions:
@@ -89,13 +102,17 @@ class Endpoint:
         jwt, seed = (part.decode() for part in found.groups())
         return f"BEGIN NATS USER JWT\n{jwt}\nBEGIN USER NKEY SEED\n{seed}\n"
 
+    def _tls_files(self) -> list[StrPath]:
+        return [path for path in (self.tls_ca, self.tls_pin, self.tls_cert, self.tls_key) if path]
+
     def _load_tls(self) -> ssl.SSLContext:
         try:
-            context = ssl.create_default_context(cafile=self.tls_ca)
+            context = ssl.create_default_context(cafile=self.tls_ca or self.tls_pin)
+            context.check_hostname = not self.tls_pin
             if self.tls_cert:
                 context.load_cert_chain(self.tls_cert, self.tls_key)
         except OSError as error:
-            paths = ", ".join(str(p) for p in (self.tls_ca, self.tls_cert, self.tls_key) if p)
+            paths = ", ".join(map(str, self._tls_files()))
             raise InputError(f"cannot load the TLS files ({paths}): {error}") from None
         return context
 

@@ -35,7 +35,7 @@ _admin_key_option = click.option(
 
 
 @click.group("broker", invoke_without_command=True)
-@flags.group_option
+@flags.group_file_option
 @click.option("--data", type=flags.FOLDER, help="The folder for the streams.")
 @click.option(
     "--port",
@@ -95,7 +95,7 @@ def install() -> None:
 
 
 @command.command()
-@flags.group_option
+@flags.group_file_option
 @_admin_key_option
 def config(group: Path, admin_key: Path) -> None:
     """Print the group's accounts, to include in your own servers.
@@ -106,7 +106,7 @@ def config(group: Path, admin_key: Path) -> None:
 
 
 @command.command()
-@flags.group_option
+@flags.group_file_option
 @_admin_key_option
 @click.option(
     "--replicas",

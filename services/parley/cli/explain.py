@@ -24,7 +24,7 @@ _is_like_an_id = re.compile(r"[0-9a-fA-F]{1,32}").fullmatch
 @click.argument("words", nargs=-1, metavar="[ID | SHEET OPTIONS]")
 @click.option("--sheet", "sheet_path", metavar="FILE", help="Your sheet, or its folder for an ID.")
 @flags.options_option
-@click.option("--data", type=flags.FOLDER, help="Your daemon's folder, to use its settings.")
+@flags.optional_data_option
 @click.option(
     "--option", "picks", type=int, multiple=True, metavar="N", help="Only the Nth option."
 )

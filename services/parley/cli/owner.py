@@ -15,7 +15,8 @@ from parley.runtime.tasks import run_until_signalled
 @click.option(
     "--sheet",
     type=click.Path(exists=True, path_type=Path),
-    help="Your sheet, or a folder with one for each topic. Edits apply at once.",
+    help="Your sheet, or a folder with one for each topic. Edits apply at once."
+    "  [default: `sheets` in your folder]",
 )
 @flags.data_option
 @click.option("--ask", is_flag=True, help="Hold every decision for `parley answer`.")

@@ -17,7 +17,7 @@ from parley.runtime.tasks import run_until_signalled
 
 
 @click.command("watch")
-@click.option("--data", type=flags.FOLDER, help="Keep the cursor here, and resume from it.")
+@flags.optional_data_option
 @click.option("--since", type=Past(), help="Replay from a time or an age such as 2h, or `now`.")
 @click.option("--once", is_flag=True, help="Stop when caught up.")
 @click.option("--exec", "words", metavar="COMMAND", help="Give each event to this, on its stdin.")

@@ -6,10 +6,9 @@ from contextlib import aclosing, asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime
 
-from parley.bus.bus import Bus, open_bus
+from parley.bus.bus import Bus
 from parley.bus.connection import PATIENCE
 from parley.bus.driver import Driver
-from parley.bus.endpoint import DEFAULT_SERVER, Endpoint, Servers
 from parley.bus.errors import Unreachable
 from parley.bus.names import is_id
 from parley.bus.stored import Stored
@@ -345,16 +344,3 @@ class Client:
             drivers.remove(driver)
             if not drivers:
                 del self._drivers[driver.id]
-
-
-@asynccontextmanager
-async def connect(
-    server: Servers = DEFAULT_SERVER, *, group: StrPath, key: StrPath, persist: bool = False
-) -> AsyncIterator[Client]:
-    """`server` is a URL, a list of them, or an `Endpoint` with TLS or credentials files.
-
-    A lost connection always comes back by itself. With `persist`, the first one is waited for too.
-    """
-    membership = Membership(group, key)
-    async with open_bus(Endpoint.of(server), membership, persist=persist) as bus:
-        yield Client(bus, membership)

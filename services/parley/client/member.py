@@ -1,8 +1,8 @@
 """A member's files and its one connection, for work that may not need the broker at all."""
 
 import asyncio
-from collections.abc import Awaitable
-from contextlib import AsyncExitStack
+from collections.abc import AsyncIterator, Awaitable
+from contextlib import AsyncExitStack, asynccontextmanager
 from functools import cached_property
 from typing import Self, TypeVar
 
@@ -10,6 +10,7 @@ from parley.bus.bus import open_bus
 from parley.bus.endpoint import DEFAULT_SERVER, Endpoint, Servers
 from parley.client.client import Client
 from parley.files.disk import StrPath
+from parley.files.folder import Folder
 from parley.files.membership import Membership
 from parley.protocol.errors import InputError
 
@@ -17,19 +18,36 @@ Result = TypeVar("Result")
 
 
 class Member:
-    """Reads its files and connects only when it must. Leaving `async with` disconnects."""
+    """Reads its files and connects only when it must. Leaving `async with` disconnects.
+
+    `data` is the member's folder, which gives whichever of the others is left out.
+    """
 
     def __init__(
-        self, server: Servers = DEFAULT_SERVER, *, group: StrPath, key: StrPath | None = None
+        self,
+        server: Servers | None = None,
+        *,
+        group: StrPath | None = None,
+        key: StrPath | None = None,
+        data: StrPath | None = None,
     ) -> None:
-        self.endpoint, self.group, self.key = Endpoint.of(server), group, key
+        self.folder = folder = None if data is None else Folder.open(data)
+        if folder:
+            server = Endpoint.of_folder(folder, server)
+            group, key = group or folder.group, key or folder.key
+        if group is None:
+            raise InputError("give the member's folder as `data`, or its `group` and `key`")
+        self.endpoint = Endpoint.of(DEFAULT_SERVER if server is None else server)
+        self.group, self.key = group, key
         self._client: Client | None = None
         self._connecting, self._exits = asyncio.Lock(), AsyncExitStack()
 
     @cached_property
     def membership(self) -> Membership:
         if self.key is None:
-            raise InputError("this needs the member's key file; give --key or PARLEY_KEY")
+            raise InputError(
+                "this needs the member's key file; give --data, or --key or PARLEY_KEY"
+            )
         return Membership(self.group, self.key)
 
     async def client(self, *, persist: bool = False) -> Client:
@@ -56,3 +74,20 @@ class Member:
 
     async def __aexit__(self, *_: object) -> None:
         await self.close()
+
+
+@asynccontextmanager
+async def connect(
+    server: Servers | None = None,
+    *,
+    group: StrPath | None = None,
+    key: StrPath | None = None,
+    data: StrPath | None = None,
+    persist: bool = False,
+) -> AsyncIterator[Client]:
+    """`server` is a URL, a list of them, or an `Endpoint` with TLS or credentials files.
+
+    A lost connection always comes back by itself. With `persist`, the first one is waited for too.
+    """
+    async with Member(server, group=group, key=key, data=data) as member:
+        yield await member.client(persist=persist)

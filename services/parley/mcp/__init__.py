@@ -20,8 +20,8 @@ from parley.protocol.errors import InputError
 def main(group: Path, key: Path | None, server: str, **connection_files: Path | None) -> None:
     """Serve MCP on standard input and output.
 
-    By itself it decides from sheets that the host supplies. With --group and --key it also acts
-    as that member, and reaches owners whose sheets the host never sees.
+    By itself it decides from sheets that the host supplies. With --data, or --group and
+    --key, it also acts as that member, and reaches owners whose sheets the host never sees.
     """
     group_source = click.get_current_context().get_parameter_source("group")
     if key is None and group_source is ParameterSource.COMMANDLINE:

@@ -8,7 +8,8 @@ from pathlib import Path
 
 from parley.bus.endpoint import Endpoint, Servers
 from parley.daemon.lifecycle import daemon
-from parley.files.disk import StrPath
+from parley.files.disk import StrPath, make_folder
+from parley.files.folder import Folder
 from parley.files.membership import Membership
 from parley.owner.notices import Hook, Notices
 from parley.owner.pending import PendingRetrier
@@ -24,10 +25,10 @@ _REVIEW_PAUSE = 1.0
 
 async def run_owner(
     sheet: SheetSource,
-    server: Servers,
+    server: Servers | None = None,
     *,
-    group: StrPath,
-    key: StrPath,
+    group: StrPath | None = None,
+    key: StrPath | None = None,
     data: StrPath,
     policy: Policy | StrPath | None = None,
     ask: bool = False,
@@ -38,8 +39,15 @@ async def run_owner(
     """Run an owner until the task is cancelled.
 
     `sheet` is a file, a folder of them, a `PreferenceSheet`, or a mapping from topics to sheets.
-    With `ask`, or with no sheet for a topic, decisions wait for `parley answer`.
+    With `ask`, or with no sheet for a topic, decisions wait for `parley answer`. If `data` is a
+    member's folder, it gives whichever of the sheets, server, group and key is None.
     """
+    if server is None or group is None or key is None or Folder(data).exists():
+        folder = Folder.open(data)
+        server = Endpoint.of_folder(folder, server)
+        group, key = group or folder.group, key or folder.key
+        if sheet is None:
+            make_folder(sheet := folder.sheets)
     membership = Membership(group, key, early=True)
     endpoint, sheets = Endpoint.of(server), SheetStore(sheet)
     identity, notices = membership.identity(), Notices(notify)
@@ -74,7 +82,10 @@ def _follow(policy: Policy | StrPath) -> Callable[[], Awaitable[Policy]]:
 
 
 def _settings(endpoint: Endpoint, **files: object) -> dict[str, str | None]:
-    files |= {name: getattr(endpoint, name) for name in ("creds", "tls_ca", "tls_cert", "tls_key")}
+    files |= {
+        name: getattr(endpoint, name)
+        for name in ("creds", "tls_ca", "tls_cert", "tls_key", "tls_pin")
+    }
     paths = {
         name: str(Path(value).absolute()) if isinstance(value, str | os.PathLike) else None
         for name, value in files.items()
