@@ -4,6 +4,7 @@ from itertools import count
 
 import pytest
 
+from tests.browser import page  # noqa: F401
 from tests.network import Network
 
 
