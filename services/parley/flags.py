@@ -116,9 +116,22 @@ _metrics_option = click.option(
     help="Serve /healthz and /metrics, on loopback unless a host is given.",
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
-options_option = click.option(
-    "--options", "options_path", metavar="FILE", help="Take the options from this file or table."
-)
+
+
+def table_options(command: Command) -> Command:
+    """How to read a table: the arguments `encoding` and `transpose`."""
+    transpose = click.option("--transpose", is_flag=True, help="The table's options are columns.")
+    encoding = click.option(
+        "--encoding", metavar="NAME", help="Of a table that is not UTF-8, such as windows-1252."
+    )
+    return encoding(transpose(command))
+
+
+def options_option(command: Command) -> Command:
+    help = "Take the options from this file or table."
+    option = click.option("--options", "options_path", metavar="FILE", help=help)
+    return option(table_options(command))
+
 
 _FILES = ("creds", "tls_ca", "tls_cert", "tls_key", "tls_pin")
 _CONNECTION = [

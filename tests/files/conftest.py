@@ -16,14 +16,14 @@ def save(tmp_path):
 
 @pytest.fixture
 def read(save):
-    return lambda *file: list(load_options(save(*file)).options)
+    return lambda *file, **how: list(load_options(save(*file), warn=str, **how).options)
 
 
 @pytest.fixture
 def refusal(read, tmp_path):
-    def refusal(*file, kind=InputError):
+    def refusal(*file, kind=InputError, **how):
         with pytest.raises(kind) as caught:
-            read(*file)
+            read(*file, **how)
         assert str(caught.value).startswith(str(tmp_path))
         return str(caught.value).removeprefix(str(tmp_path))
 

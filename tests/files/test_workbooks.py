@@ -89,8 +89,8 @@ def test_a_formula_gives_its_saved_result_or_a_refusal(read, refusal):
 
 
 def test_an_error_names_its_worksheet_and_cell(refusal):
-    message = refusal(workbook([[], *ROWS, ["den", "#DIV/0!"]]), NAME)
-    assert "worksheet 'Sheet': cell B5 (column 'cost'): '#DIV/0!'" in message
+    message = refusal(workbook([[], *ROWS, ["#DIV/0!", 5]]), NAME)
+    assert "worksheet 'Sheet': cell A5 (column 'venue'): '#DIV/0!'" in message
 
 
 @pytest.mark.parametrize(("kind", "key", "cell"), [("column", "B", "B1"), ("row", 3, "A3")])

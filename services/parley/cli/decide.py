@@ -22,7 +22,13 @@ from parley.protocol.local.record import record_chunks
     "--out", type=flags.FILE, metavar="RECORD", help="Save a record that `parley verify` checks."
 )
 def command(
-    spec_path: str, options_path: str | None, rule: str, as_json: bool, out: Path | None
+    spec_path: str,
+    options_path: str | None,
+    encoding: str | None,
+    transpose: bool,
+    rule: str,
+    as_json: bool,
+    out: Path | None,
 ) -> None:
     """Decide in this process, from a SPEC that holds every party's sheet.
 
@@ -31,7 +37,9 @@ def command(
     """
     if out == Path("-"):
         out, as_json = None, True
-    spec = load_spec(spec_path, options_path)
+    spec = load_spec(
+        spec_path, options_path, encoding=encoding, transpose=transpose, warn=terminal.warn
+    )
     if out is not None:
         require_writable(out, inputs=(spec_path, options_path))
     result = decide_spec(spec, rule)

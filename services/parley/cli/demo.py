@@ -35,6 +35,8 @@ _TIMEOUT = 300
 def command(
     spec_path: str | None,
     options_path: str | None,
+    encoding: str | None,
+    transpose: bool,
     rule: Rule,
     ballots: ModeName,
     report: Path | None,
@@ -44,7 +46,9 @@ def command(
 
     The coordinator, the auditor and each owner run in a process of their own.
     """
-    spec = load_spec(spec_path or VENUE, options_path)
+    spec = load_spec(
+        spec_path or VENUE, options_path, encoding=encoding, transpose=transpose, warn=terminal.warn
+    )
     if report:
         require_writable(report, inputs=(spec_path, options_path))
     find_binary()

@@ -35,6 +35,8 @@ def command(
     words: tuple[str, ...],
     sheet_path: str | None,
     options_path: str | None,
+    encoding: str | None,
+    transpose: bool,
     data: Path | None,
     picks: tuple[int, ...],
     show_all: bool,
@@ -62,7 +64,9 @@ def command(
     else:
         assert sheet_path and options_path
         sheet = load_sheet(sheet_path)
-        title, options = load_options(options_path)
+        title, options, _ = load_options(
+            options_path, encoding=encoding, transpose=transpose, warn=terminal.warn
+        )
         explanation = Explanation(sheet, options)
     if strays := [number for number in picks if not 1 <= number <= len(explanation)]:
         raise InputError(f"--option {strays[0]}: the options are 1 to {len(explanation)}")

@@ -20,13 +20,21 @@ from parley.sandbox.folder import VENUE, Trial, write_trial
 @flags.rule_option
 @flags.ballots_option
 def command(
-    folder: Path, spec_path: str | None, options_path: str | None, rule: Rule, ballots: ModeName
+    folder: Path,
+    spec_path: str | None,
+    options_path: str | None,
+    encoding: str | None,
+    transpose: bool,
+    rule: Rule,
+    ballots: ModeName,
 ) -> None:
     """Write a trial group to DIR: the group file, the options, and every sheet and key.
 
     One folder then holds every secret. For a real group, see `parley keygen` and `parley group`.
     """
-    spec = load_spec(spec_path or VENUE, options_path)
+    spec = load_spec(
+        spec_path or VENUE, options_path, encoding=encoding, transpose=transpose, warn=terminal.warn
+    )
     trial = write_trial(folder, spec, rule=rule, ballots=ballots)
     terminal.say(f"Wrote a trial group. In {folder}, run each of these in a terminal of its own:")
     terminal.say()

@@ -10,7 +10,7 @@ from parley.cli import exits, terminal
 from parley.cli.outcomes import live_progress, print_standing, save_receipt
 from parley.cli.readers import dry_readers_line, readers_line, tell
 from parley.client import Member, Standing, Unconfirmed
-from parley.files import load_options
+from parley.files import Notes, load_options
 from parley.files.disk import require_writable
 from parley.protocol.choice.options import Options
 from parley.runtime.tasks import run_until_signalled
@@ -18,6 +18,7 @@ from parley.runtime.tasks import run_until_signalled
 
 @click.command("propose")
 @click.argument("file")
+@flags.table_options
 @click.option("--title", help="In place of the file's own title.")
 @click.option("--topic", help="Decides which owners are asked, and with which sheet.")
 @flags.duration_option("--timeout", "30s", "How long the owners have, such as 90s, 5m or 2d.")
@@ -35,6 +36,8 @@ from parley.runtime.tasks import run_until_signalled
 @flags.optional_member_options
 def command(
     file: str,
+    encoding: str | None,
+    transpose: bool,
     title: str | None,
     topic: str | None,
     timeout: float,
@@ -53,10 +56,12 @@ def command(
     sent. Exits 0 when agreed, 3 on a deadlock, 4 on a timeout or decline, and 5 if the wait ends
     before the outcome is confirmed.
     """
-    own_title, options = load_options(file)
+    own_title, options, notes = load_options(
+        file, encoding=encoding, transpose=transpose, warn=terminal.warn
+    )
     title = own_title if title is None else title
     if dry_run:
-        _preview(title, options, dry_readers_line(member, topic, after), as_json)
+        _preview(title, options, notes, dry_readers_line(member, topic, after), as_json)
         return
     if member.key is None:
         raise click.UsageError("Missing option '--key' (or PARLEY_KEY).")
@@ -107,13 +112,18 @@ def command(
     raise SystemExit(exits.OK if no_wait else exits.for_status(standing.status, standing.confirmed))
 
 
-def _preview(title: str, options: Options, readers: str, as_json: bool) -> None:
+def _preview(title: str, options: Options, notes: Notes, readers: str, as_json: bool) -> None:
     if as_json:
         tell(readers)
-        terminal.print_json({"title": title, **options.to_document()})
+        read = {"notes": notes} if notes != Notes() else {}
+        terminal.print_json({"title": title, **options.to_document(), **read})
     else:
         terminal.say(title, bold=True)
         terminal.print_options(options)
+        for name, unit in notes.units.items():
+            terminal.say(f"Unit of {name}: {unit}" + (", so 15% is 0.15" if "%" in unit else ""))
+        for line in notes.left_out():
+            terminal.say(f"Left out {line}")
         terminal.say(readers)
         terminal.say("Nothing was signed or sent.")
 

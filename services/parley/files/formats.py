@@ -3,10 +3,12 @@
 import os
 import re
 from pathlib import PurePath
+from typing import NamedTuple
 
 from parley.files.disk import StrPath, display_name, read_bytes
 from parley.files.json_reader import parse_json
 from parley.files.limits import MAX_TYPED_BYTES
+from parley.files.notes import Notes
 from parley.files.text import decode
 from parley.protocol.errors import InputError, LimitError
 from parley.protocol.limits import MIB
@@ -22,6 +24,7 @@ _FORMATS = {
     ".tsv": "table",
 }
 _ZIP, _OLD_OFFICE = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+_NAME_IT = ", or name its encoding: Excel's plain CSV is usually --encoding windows-1252"
 _KEY = "(?:options|grid|parties|owner|hard|utility)"
 # For standard input and other names. A wrong match ends in a syntax error, never in a misreading.
 _OPENINGS = {
@@ -31,44 +34,55 @@ _OPENINGS = {
 }
 
 
+class TableReading(NamedTuple):
+    """How to read a file that may be a table, and where to note how it was read."""
+
+    notes: Notes
+    encoding: str | None = None
+    transpose: bool = False
+    worksheet: str | None = None
+
+
 def load_document(path: StrPath) -> object:
     """Read JSON, TOML or YAML as plain values."""
-    return _load(path, tables=False)
+    return parse_document(read_bytes(path), path)
 
 
-def load_document_or_table(path: StrPath) -> object:
-    """Also read a table, as a list of options. `book.xlsx#Name` picks a worksheet."""
-    if picked := re.fullmatch(r"(?i)(.+\.xls[xm])#([^/\\]+)", os.fspath(path)):
-        return _load(picked[1], tables=True, worksheet=picked[2])
-    return _load(path, tables=True)
+def split_worksheet(path: StrPath) -> tuple[StrPath, str | None]:
+    """`book.xlsx#Name` picks a worksheet."""
+    picked = re.fullmatch(r"(?i)(.+\.xls[xm])#([^/\\]+)", os.fspath(path))
+    return (picked[1], picked[2]) if picked else (path, None)
 
 
-def _load(path: StrPath, *, tables: bool, worksheet: str | None = None) -> object:
-    data, place = read_bytes(path), display_name(path)
+def parse_document(data: bytes, path: StrPath, table: TableReading | None = None) -> object:
+    """With `table`, a table is read too, as a list of options. `path` is only a name."""
+    place = display_name(path)
     if data.startswith(_OLD_OFFICE):
         raise InputError(
             f"{place}: this is an old or password-protected Office file;"
             " save it as .xlsx without a password, or as CSV"
         )
     if data.startswith(_ZIP):
-        _require_tables(tables, place)
+        table = _require_table(table, place)
         from parley.files.tables.workbook import parse_workbook
 
-        return parse_workbook(data, place, worksheet)
+        return parse_workbook(data, place, table.worksheet, table.transpose, table.notes)
 
-    text = decode(data, place)
+    text = decode(data, place, table.encoding, _NAME_IT) if table else decode(data, place)
     if not text or text.isspace():
         raise InputError(f"{place}: the file is empty")
     if text.startswith("```"):
         raise InputError(f"{place}, line 1: remove the code fence (```) from around the text")
     form = _FORMATS.get(PurePath(path).suffix.lower()) or _recognise(text)
+    if table and table.transpose and form != "table":
+        raise InputError(f"{place}: --transpose is for tables, and this is {form.upper()}")
     if form == "json":
         return parse_json(text, place)
     if form == "table":
-        _require_tables(tables, place)
+        table = _require_table(table, place)
         from parley.files.tables.delimited import parse_delimited
 
-        return parse_delimited(text, place)
+        return parse_delimited(text, place, table.transpose, table.notes)
     if len(data) > MAX_TYPED_BYTES:
         raise LimitError(
             f"{place}: past the limit of {MAX_TYPED_BYTES // MIB} MiB for {form.upper()};"
@@ -96,6 +110,7 @@ def _recognise(text: str) -> str:
     return next((form for form, sign in _OPENINGS.items() if re.search(sign, opening)), "table")
 
 
-def _require_tables(allowed: bool, place: str) -> None:
-    if not allowed:
+def _require_table(table: TableReading | None, place: str) -> TableReading:
+    if table is None:
         raise InputError(f"{place}: expected JSON, TOML or YAML; a table can hold only options")
+    return table

@@ -1,9 +1,9 @@
 """Bytes become text here and nowhere else. Text is UTF-8, or UTF-16 with a byte-order mark.
 
-An older code page is refused, since its bytes do not say which one it is.
+An older code page must be named, since its bytes do not say which one it is.
 """
 
-from codecs import BOM_UTF16_BE, BOM_UTF16_LE
+from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import date, datetime, time
@@ -18,16 +18,21 @@ def read_text(path: StrPath, limit: int = MAX_FILE_BYTES) -> str:
     return decode(read_bytes(path, limit), display_name(path))
 
 
-def decode(data: bytes, place: str) -> str:
-    encoding = "utf-16" if data.startswith((BOM_UTF16_LE, BOM_UTF16_BE)) else "utf-8-sig"
+def decode(data: bytes, place: str, encoding: str | None = None, advice: str = "") -> str:
+    """A byte-order mark overrules `encoding`. `advice` ends a refusal."""
+    if data.startswith((BOM_UTF16_LE, BOM_UTF16_BE, BOM_UTF8)):
+        encoding = "utf-8-sig" if data.startswith(BOM_UTF8) else "utf-16"
+    cause = f"this is not {encoding} text" if encoding else _SAVE_AS_UTF8 + advice
     try:
-        text = data.decode(encoding)
+        text = data.decode(encoding or "utf-8")
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
-        raise InputError(f"{place}, line {line}: {_SAVE_AS_UTF8}") from None
+        raise InputError(f"{place}, line {line}: {cause}") from None
+    except (LookupError, ValueError):
+        raise InputError(f"{place}: unknown encoding {encoding!r}; try windows-1252") from None
     if "\0" in text:  # UTF-16 without a byte-order mark decodes, into nonsense
         line = text.count("\n", 0, text.index("\0")) + 1
-        raise InputError(f"{place}, line {line}: a NUL character, so {_SAVE_AS_UTF8}")
+        raise InputError(f"{place}, line {line}: a NUL character, so {cause}")
     return text
 
 

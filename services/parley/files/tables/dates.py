@@ -2,14 +2,14 @@
 
 import re
 from contextlib import suppress
-from datetime import date, time
+from datetime import date, time, timedelta
 
 from parley.files.text import iso_text
 from parley.protocol.choice.cells import Moment, read_cell
 
 ORDERS = ("dmy", "mdy", "ymd")
 
-_MONTHS = (
+MONTHS = (
     *("january", "february", "march", "april", "may", "june", "july"),
     *("august", "september", "october", "november", "december"),
 )
@@ -44,11 +44,17 @@ def read_moment(text: str) -> dict[str, str]:
         return {}
     if not clock["date"]:
         return dict.fromkeys(ORDERS, at)
-    return {order: f"{day}T{at}" for order, day in _read_date(clock["date"]).items()}
+    days = _read_date(clock["date"])
+    if at.startswith("24"):
+        after = {o: date.fromisoformat(d) + timedelta(1) for o, d in days.items() if d < "9999"}
+        return {order: f"{day}T00{at[2:]}" for order, day in after.items()}
+    return {order: f"{day}T{at}" for order, day in days.items()}
 
 
 def _read_clock(clock: re.Match[str]) -> str | None:
-    hour = int(clock["hour"])
+    hour, zone = int(clock["hour"]), "Z" if clock["utc"] else ""
+    if hour == 24 and not (clock["half"] or int(clock["minute"]) or int(clock["second"] or 0)):
+        return "24:00" + zone
     if clock["half"]:
         if not 1 <= hour <= 12:
             return None
@@ -57,7 +63,7 @@ def _read_clock(clock: re.Match[str]) -> str | None:
         at = time(hour, int(clock["minute"] or 0), int(clock["second"] or 0))
     except ValueError:
         return None
-    return iso_text(at) + ("Z" if clock["utc"] else "")
+    return iso_text(at) + zone
 
 
 def _read_date(text: str) -> dict[str, str]:
@@ -73,7 +79,7 @@ def _read_date(text: str) -> dict[str, str]:
         return {order: day for order, day in zip(ORDERS, days, strict=True) if day}
     for pattern in _SPELT:
         if spelt := pattern.fullmatch(text):
-            for number, month in enumerate(_MONTHS, 1):
+            for number, month in enumerate(MONTHS, 1):
                 if month.startswith(spelt["m"]):
                     return _in_any_order(_iso_date(spelt["y"], str(number), spelt["d"]))
     return {}

@@ -8,9 +8,10 @@ from io import StringIO
 from itertools import islice
 
 from parley.files.limits import MAX_LINES, MAX_VALUES
+from parley.files.notes import Notes
 from parley.files.tables.columns import read_options
 from parley.files.tables.layout import find_table
-from parley.files.tables.rows import Cell, Row, require_rows, tidy
+from parley.files.tables.rows import Row, require_rows, tidy
 from parley.files.text import blaming
 from parley.protocol.choice.options import Option
 from parley.protocol.errors import InputError
@@ -20,7 +21,7 @@ _DELIMITERS = "\t;,|"  # the earlier wins a tie: commas also stand inside number
 _DECLARATION = re.compile(r'(?i)"?sep=([^\w"\r\n])"?[,;\t ]*(?=[\r\n])')
 
 
-def parse_delimited(text: str, place: str) -> list[Option]:
+def parse_delimited(text: str, place: str, transpose: bool, notes: Notes) -> list[Option]:
     with blaming(place):
         if declared := _DECLARATION.match(text):
             delimiter, text = declared[1], text[declared.end() :]
@@ -29,8 +30,8 @@ def parse_delimited(text: str, place: str) -> list[Option]:
             delimiter = max(_DELIMITERS, key=lambda candidate: _regularity(sample, candidate))
         require_within(max(text.count("\n"), text.count("\r")), MAX_LINES, "lines")
         require_within(text.count(delimiter), MAX_VALUES, "cells")
-        table = find_table(_read_rows(text, delimiter))
-        return read_options(table, comma_separated=delimiter == ",")
+        table = find_table(_read_rows(text, delimiter), transpose, notes)
+        return read_options(table, notes, comma_separated=delimiter == ",")
 
 
 def _regularity(sample: str, delimiter: str) -> int:
@@ -48,24 +49,17 @@ def _read_rows(text: str, delimiter: str) -> list[Row]:
     reader = csv.reader(
         StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True, strict=True
     )
-    records: list[tuple[int, list[str]]] = []
-    line = 1
+    rows, number = [], 0
     try:
-        for record in reader:
+        for number, record in enumerate(reader, 1):
             if any(record):
-                records.append((line, record))
-                require_rows(len(records))
-            line = reader.line_num + 1
+                rows.append(Row(number, list(map(tidy, record))))
+                require_rows(len(rows))
     except csv.Error as error:
         cause = (
             f"a cell is past the limit of {csv.field_size_limit():,} characters"
             if "field limit" in str(error)
             else 'a quote is not closed where its cell ends; inside quotes, write " as ""'
         )
-        raise InputError(f"row {line}: {cause}") from None
-    rows = []
-    for line, record in records:
-        cells: list[Cell] = list(map(tidy, record))
-        if any(cells):
-            rows.append(Row(line, cells))
-    return rows
+        raise InputError(f"row {number + 1}: {cause}") from None
+    return [row for row in rows if any(row.cells)]

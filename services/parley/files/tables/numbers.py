@@ -5,7 +5,8 @@ from decimal import Decimal
 from math import isfinite
 from typing import NamedTuple
 
-from parley.files.tables.rows import Cell
+from parley.files.tables.dates import MONTHS, read_moment
+from parley.files.tables.rows import Cell, as_text
 
 POINT, COMMA = ".", ","
 
@@ -14,11 +15,21 @@ _CURRENCY = (
     r"|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|NZD|SEK|NOK|DKK|PLN|CZK|HUF|BRL|MXN|ZAR|SGD|HKD|KRW"
 )
 _SIGN = r"[-+\u2212\u2013]"
+_SCALES = {"k": 3, "m": 6, "mn": 6, "million": 6, "b": 9, "bn": 9, "billion": 9}  # after a currency
+# Words after a number that make it a time, a rank, a date or a larger number, and so are no unit.
+_NO_UNIT = (
+    r"M|(?i:[ap]\.?m|st|nd|rd|th|k|mn|bn|mio|thousand|[mb]illion|lakh|crore"
+    rf"|{'|'.join(f'{month}|{month[:3]}' for month in MONTHS)}|sept)"
+)
+# A later word with a capital makes it a name, as in 12 Main Street.
+_UNIT = rf'(?!(?:{_NO_UNIT})\b)[%°"/]?(?:m[23]|[^\W\d_]|[./]|(?<!\ )\ (?![A-Z][a-z])){{0,30}}'
 _AMOUNT = re.compile(
     rf"""(?P<sign>{_SIGN})?\ ?(?P<before>{_CURRENCY})?\ ?(?P<inner>{_SIGN})?
     (?P<digits>[.,]?[0-9](?:[0-9.,'\u2019\ ]*[0-9])?)
     (?P<exponent>e[-+]?[0-9]{{1,3}}|E[-+][0-9]{{1,3}})?
-    (?:[.,]-|(?P<trailing>-))?\ ?(?P<after>%|{_CURRENCY})?""",
+    (?:[.,]-|(?P<trailing>-))?
+    (?(before)\ ?(?P<scale>(?i:{"|".join(_SCALES)})\b)?)\ ?+(?:(?P<after>{_CURRENCY})(?!\w))?
+    \ ?+(?P<unit>{_UNIT})(?P<footnote>[*†‡]+|\[\w\])?""",
     re.VERBOSE,
 )
 _BRACKETED = re.compile(rf"({_CURRENCY})? ?\((.+)\)")  # an accountant's minus
@@ -40,7 +51,15 @@ _LONGEST = 80
 
 class Amount(NamedTuple):
     readings: dict[str, int | float]  # by decimal mark; never empty
-    unit: str = ""  # a currency or "%"
+    currency: str = ""
+    unit: str = ""  # such as "%", "GiB" or "/month"
+    footnote: bool = False
+
+
+def is_value(cell: Cell) -> bool:
+    """Whether it is a number or a date, and so no name. `5G` and `24h` may be names."""
+    amount = read_amount(cell)
+    return amount.unit in ("", "%") if amount else bool(read_moment(as_text(cell)))
 
 
 def read_amount(cell: Cell) -> Amount | None:
@@ -56,18 +75,22 @@ def read_amount(cell: Cell) -> Amount | None:
     if match is None:
         return None
     signs = [sign for sign in match.group("sign", "inner", "trailing") if sign]
-    if len(signs) > 1 or (match["before"] and match["after"]):
+    unit, currency = match["unit"].rstrip(". "), (match["before"] or "") + (match["after"] or "")
+    # In `3-star` and `(2 left)` there is no minus, and `1.` counts the items of a list.
+    if len(signs) > 1 or (
+        match["unit"] not in ("", "%") and (bracketed or match["trailing"] or not unit)
+    ):
         return None
-    unit = match["before"] or match["after"] or ""
+    power = _SCALES.get((match["scale"] or "").lower(), 0) - 2 * unit.startswith("%")
     readings = {}
     for mark, pattern in _DIGITS.items():
         if digits := pattern.fullmatch(match["digits"]):
             whole = (digits["whole"] or "0").translate(_UNGROUP)
             exact = Decimal(f"{whole}.{digits['part'] or 0}{match['exponent'] or ''}")
-            number = float(exact / 100 if unit == "%" else exact)
+            number = float(exact.scaleb(power))
             if isfinite(number):
                 readings[mark] = _whole_if_exact(number if signs in ([], ["+"]) else -number)
-    return Amount(readings, unit) if readings else None
+    return Amount(readings, currency, unit, bool(match["footnote"])) if readings else None
 
 
 def _either_way(number: int | float) -> Amount:

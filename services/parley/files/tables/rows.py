@@ -3,9 +3,11 @@
 from typing import NamedTuple, TypeAlias
 from unicodedata import normalize
 
-from parley.files.limits import MAX_COLUMNS, MAX_ROWS, MAX_VALUES
-from parley.protocol.errors import LimitError
-from parley.protocol.limits import MAX_OPTIONS, require_within
+from parley.files.limits import MAX_ROWS
+from parley.files.notes import Kind, Note
+from parley.files.text import quote
+from parley.protocol.errors import InputError, LimitError
+from parley.protocol.limits import MAX_OPTIONS
 
 # Tidy text, empty when blank, or a number that a workbook stored as one.
 Cell: TypeAlias = str | float
@@ -14,18 +16,55 @@ DASHES = frozenset(("-", "--", "\u2013", "\u2014"))
 # What people write for a value that they do not have. In a column of text, it is text.
 PLACEHOLDERS = DASHES | {"n/a", "na", "n.a.", "nan", "null", "none", "tbd", "tbc", "unknown", "?"}
 
+_TRUE = ("true", "yes", "y", "wahr", "ja", "vrai", "oui", "verdadero", "sí", "vero", "waar")
+_FALSE = ("false", "no", "n", "falsch", "nein", "faux", "non", "falso", "onwaar", "nee")
+BOOLEANS = dict.fromkeys(_TRUE, True) | dict.fromkeys(_FALSE, False)
 _INVISIBLE = dict.fromkeys(map(ord, "\u00ad\u200b\u200e\u200f\u2060\ufeff"))
 
 
 class Row(NamedTuple):
-    """A row that holds something. Its number is the one that a spreadsheet or editor shows."""
+    """A row that holds something. Its number is the one that a spreadsheet shows."""
 
     number: int
     cells: list[Cell]
+    lines: tuple[int, ...] = ()  # if this is a column of the file, the row of each cell
 
     @property
     def filled(self) -> list[Cell]:
         return [cell for cell in self.cells if cell != ""]
+
+    @property
+    def left(self) -> int:
+        return self.cells.index(self.filled[0])
+
+    @property
+    def is_lone(self) -> bool:
+        return len(self.cells) - self.cells.count("") == 1
+
+    @property
+    def name(self) -> str:
+        return f"column {column_letters(self.number - 1)}" if self.lines else f"row {self.number}"
+
+    def cell(self, at: int) -> str:
+        return cell_name(*((self.lines[at], self.number - 1) if self.lines else (self.number, at)))
+
+    def note(self, kind: Kind, reason: str) -> Note:
+        return Note(kind, self.name, None, as_text(self.filled[0]), reason)
+
+    def refusal(self, reason: str) -> InputError:
+        return InputError(f"{self.cell(self.left)}: {quote(as_text(self.filled[0]))} {reason}")
+
+
+class Heading(NamedTuple):
+    column: int
+    name: str
+    is_list: bool
+    is_text: bool
+
+
+class Table(NamedTuple):
+    headings: list[Heading]
+    rows: list[Row]  # none is shorter than the header
 
 
 def tidy(text: str) -> str:
@@ -52,8 +91,3 @@ def cell_name(row_number: int, column: int) -> str:
 def require_rows(count: int) -> None:
     if count > MAX_ROWS:
         raise LimitError(f"the rows are past the limit of {MAX_OPTIONS:,} options")
-
-
-def require_area(rows: int, columns: int) -> None:
-    require_within(columns, MAX_COLUMNS, "columns")
-    require_within(rows * columns, MAX_VALUES, "cells")

@@ -11,6 +11,7 @@ from zipfile import BadZipFile
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, CellError
 
 from parley.files.limits import MAX_VALUES
+from parley.files.notes import Notes
 from parley.files.tables.columns import FORMULA_ERROR, read_options
 from parley.files.tables.layout import find_table
 from parley.files.tables.package import Package
@@ -32,7 +33,9 @@ _DAMAGE = (
 )
 
 
-def parse_workbook(data: bytes, place: str, worksheet: str | None = None) -> list[Option]:
+def parse_workbook(
+    data: bytes, place: str, worksheet: str | None, transpose: bool, notes: Notes
+) -> list[Option]:
     with blaming(place):
         try:
             package = Package(data)
@@ -44,7 +47,7 @@ def parse_workbook(data: bytes, place: str, worksheet: str | None = None) -> lis
         except _DAMAGE:
             raise InputError("the workbook is damaged; save it again, as .xlsx or CSV") from None
     with blaming(f"{place}: worksheet {quote(name)}"):
-        return read_options(find_table(rows))
+        return read_options(find_table(rows, transpose, notes), notes)
 
 
 def _choose(package: Package, wanted: str | None) -> tuple[str, str]:
