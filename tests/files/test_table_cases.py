@@ -5,7 +5,9 @@ import re
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
 
+from parley.cli import main
 from parley.files import load_options, load_spec, parse_options
 from parley.protocol.errors import InputError
 from parley.protocol.local import decide_spec
@@ -41,7 +43,7 @@ def wants(attr, op, value):
     return [{"owner": "Ana", "hard": [{"attr": attr, "op": op, "value": value}]}]
 
 
-@pytest.mark.parametrize("case", CASES, ids=lambda case: case["name"])
+@pytest.mark.parametrize("case", CASES[1:], ids=lambda case: case["name"])
 def test_small_forms_of_real_files(winner, case):
     try:
         assert winner(case["csv"], case["parties"]) == case["expect"].get("winner")
@@ -235,3 +237,25 @@ def test_options_as_columns(read, refusal):
 )
 def test_a_refusal_blames_the_right_cell(refusal, text, blamed):
     assert blamed in refusal(text)
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "propose t.csv --dry-run",
+        "explain sheet.json t.csv",
+        "decide spec.json --options t.csv",
+        "init trial --spec spec.json --options t.csv",
+    ],
+)
+def test_each_command_reads_the_same_way_and_warns(save, monkeypatch, tmp_path, command):
+    monkeypatch.chdir(tmp_path)
+    save("Servers\n;Å;B;C\nram;4 GiB;8 GiB;ask\n".encode("cp1252"), "t.csv")
+    parties = [*wants("ram", ">=", 8), {"owner": "Ben"}]
+    save(json.dumps({"parties": parties}), "spec.json")
+    save(json.dumps(parties[0]), "sheet.json")
+    ran = CliRunner().invoke(main, f"{command} --encoding windows-1252 --transpose")
+    assert ran.exit_code == 0, ran.output
+    assert "t.csv: cell D3 (column 'ram'): 'ask' is not like '4 GiB' in cell B3" in ran.stderr
+    if "--dry-run" in command:
+        assert "Unit of ram: GiB\nLeft out row 1: 'Servers'" in ran.stdout

@@ -85,7 +85,7 @@ def _transposed(rows: list[Row], notes: Notes) -> list[Row]:
         else:
             kept.append(row)
     top, *others = kept or rows
-    _fit_to_header(top, others, len(top.cells))
+    _fit_to_header(top, [top, *others], len(top.cells))
     top.cells[left] = top.cells[left] or "option"
     lines = tuple(row.number for row in (top, *others))
     columns = enumerate(zip_longest(top.cells, *(row.cells for row in others), fillvalue=""), 1)
