@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from parley.protocol.choice.rules import Rule
 from parley.protocol.errors import InputError, LimitError
-from parley.protocol.limits import MAX_OWNERS, MIB
+from parley.protocol.limits import MAX_OWNERS, MIB, require_within
 
 # Owners must garble byte for byte alike, so any change to a circuit needs a new version.
 VERSION = "half-gates/1"
@@ -16,7 +16,7 @@ MAX_VERDICTS = 10_000
 RULES = tuple(MAX_OPTIONS)
 
 # The limits above keep every circuit within these two.
-MAX_GATES = 4_000_000
+MAX_GATES = 4_500_000
 MAX_SHARE_BYTES = 7 * MIB
 
 LABEL_BYTES = 16
@@ -38,15 +38,15 @@ class Circuit:
             )
         if self.options < 1 or self.owners < 1:
             raise InputError("a decision needs at least one option and one owner")
+        require_within(self.owners, MAX_OWNERS, "owners")
         for count, limit, what in (
             (self.options, MAX_OPTIONS[self.rule], f"options under {self.rule}"),
-            (self.owners, MAX_OWNERS, "owners"),
             (self.options * self.owners, MAX_VERDICTS, "verdicts (options x owners)"),
         ):
             if count > limit:
-                advice = "" if what == "owners" else "; a sealed group takes more"
                 raise LimitError(
-                    f"{count:,} {what} is past a blind group's limit of {limit:,}{advice}"
+                    f"{count:,} {what} is past a blind group's limit of {limit:,}; "
+                    "a sealed group takes more"
                 )
 
     @property
@@ -61,3 +61,6 @@ class Share(Struct, frozen=True, forbid_unknown_fields=True):
     slice: bytes  # its part of the tables
     labels: bytes  # one label for each of its input wires
     commitments: bytes  # for each of those wires, the commitment to the other label
+
+    def __repr__(self) -> str:
+        return "Share(...)"

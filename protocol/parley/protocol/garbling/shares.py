@@ -5,7 +5,7 @@ the tables. If all sign the same list, one honest owner vouches for every share 
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from hashlib import sha256
 from itertools import pairwise
 
@@ -36,7 +36,7 @@ _NUMBERED_LABEL = np.dtype([("wire", "<u4"), ("label", "<u8", 2)])
 class Garbling:
     hashes: bytes  # one for each owner's share; the same for every owner
     output_table: bytes  # the same for every owner
-    share: Share = field(repr=False)
+    share: Share
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class VerifiedShare:
     position: int
     digest: bytes
     hashes: bytes
-    share: Share = field(repr=False)
+    share: Share
 
 
 def garble(
