@@ -137,9 +137,12 @@ def _commit(digest: bytes, owner: int, labels: Wires) -> NDArray[np.void]:
     numbered = np.empty(len(labels), _NUMBERED_LABEL)
     numbered["wire"] = owner * len(labels) + np.arange(len(labels))
     numbered["label"] = labels
-    prefix = context("blind/input") + digest
-    suffixes = numbered.view((np.void, numbered.itemsize)).tolist()
-    return np.frombuffer(b"".join([sha256(prefix + each).digest() for each in suffixes]), _HASH)
+    prefix, commitments = sha256(context("blind/input") + digest), []
+    for suffix in numbered.view((np.void, numbered.itemsize)).tolist():
+        state = prefix.copy()  # quicker than a new hash, and this loop is most of an owner's time
+        state.update(suffix)
+        commitments.append(state.digest())
+    return np.frombuffer(b"".join(commitments), _HASH)
 
 
 def _share_hash(digest: bytes, pairs: NDArray[np.void], tables: bytes | memoryview) -> bytes:
