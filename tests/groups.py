@@ -45,7 +45,7 @@ class Table:
         proposal = self.propose(options, **question)
         tally, coordinator, now = self.tally(proposal, verdicts), self["coordinator"], clock.now()
         signed = tally.counted()
-        receipt = receipts.make_receipt(coordinator, proposal, signed, tally.outcome(), now)
+        receipt = receipts.make_receipt(coordinator, proposal, signed, tally.count().outcome, now)
         data = receipts.seal_receipt(coordinator, proposal, receipt, tally.openings, self.random)
         identity = self[seen_by]
         opened = receipts.open_receipt(identity, proposal.id, data, now)

@@ -6,6 +6,8 @@ from random import Random
 from parley.protocol.choice.rules import RULES, SCALE
 from parley.protocol.group.modes import MODES
 
+SIMULATED = ("open", "sealed")
+
 FAULTS = ("drop", "repeat", "delay", "stale", "crash", "skew")
 LONG_TIMEOUT = 3600  # past the end of the run, so only the ballots can close the decision
 
@@ -28,7 +30,7 @@ class Plan:
 
 
 def draw_plan(random: Random, mode: str | None) -> Plan:
-    drawn = random.choice(sorted(MODES))
+    drawn = random.choice(SIMULATED)
     mode = mode or drawn
     auditors = random.randint(int(MODES[mode].relies_on_auditors), 3)
     owners = ["Ana", "Bob", "Cara", "Dev", "Eli", "Fay"][: random.choice((2, 2, 3, 3, 3, 6))]

@@ -105,10 +105,10 @@ rule_option = click.option(
 )
 ballots_option = click.option(
     "--ballots",
-    type=click.Choice(["sealed", "open"], case_sensitive=False),
+    type=click.Choice(["sealed", "open", "blind"], case_sensitive=False),
     default="sealed",
     show_default=True,
-    help="Whether participants see each other's verdicts.",
+    help="Who sees the verdicts: the coordinator and auditors, every participant too, or nobody.",
 )
 _metrics_option = click.option(
     "--metrics",

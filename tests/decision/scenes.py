@@ -7,9 +7,9 @@ from msgspec.structs import replace
 from parley.protocol.choice.options import Options
 from parley.protocol.choice.rules import SCALE
 from parley.protocol.choice.verdicts import unpack
+from parley.protocol.decision.methods import decide
 from parley.protocol.decision.procedure import Decision
 from parley.protocol.decision.slots import Read, Slot
-from parley.protocol.decision.tally import decide
 from parley.protocol.messages import attestations, ballots, proposals, receipts
 from parley.protocol.messages.sealing import seal
 from parley.protocol.messages.shapes import Outcome, Signed, encode
@@ -70,9 +70,11 @@ class Scene:
         body = replace(self.proposal.body, **changes)
         signed = sign(self.identity("proposer").keys, "proposal", encode(body))
         read = proposals.verify_proposal(self.identity("proposer").group, self.id, signed, self.now)
-        known = (self.id, "proposer", signed, read.digest, self.now, read.roster)
+        known = (self.id, "proposer", read.signed, read.digest, self.now, read.roster)
         owners = tuple(owner.name for owner in body.terms.owners)
-        self.proposal = proposals.VerifiedProposal(*known, body, self.proposal.options, owners)
+        self.proposal = proposals.VerifiedProposal(
+            *known, body, owners, self.proposal.count, self.proposal.content
+        )
         return self
 
     def propose(self, signed=None, to=None):

@@ -8,15 +8,14 @@ from parley.protocol.choice.rules import max_min
 from parley.protocol.decision import closing, tally
 from parley.protocol.decision.procedure import TRANSITIONS
 from parley.protocol.decision.slots import Slots
-from parley.protocol.group.modes import MODES
-from rigs.simulation.plan import FAULTS
+from rigs.simulation.plan import FAULTS, SIMULATED
 from rigs.simulation.run import simulate
 from rigs.simulation.world import Violation
 
 SEEDS = range(1000)
 
 
-@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize("mode", SIMULATED)
 def test_the_invariants_hold(mode):
     counts = simulate(SEEDS, mode)
     assert counts.keys() == {"agreed", "deadlock", "timeout", "declined", "rejected", *FAULTS}

@@ -84,6 +84,11 @@ class Bus:
             return Stored.fetched(await self.connection.request(get))
         return await self._get(kind, {"last_by_subj": subject})
 
+    async def read_next(self, kind: Kind, id: str, seq: int) -> Stored | None:
+        """From the leader: the first of any member's slots for this id that is past `seq`."""
+        subjects = f"{self.names.slot(kind, id)}.*"
+        return await self._get(kind, {"seq": seq + 1, "next_by_subj": subjects})
+
     async def stamp(self) -> int:
         """Stamp a message in the ballot stream: every ballot with an earlier time is now stored.
 

@@ -9,14 +9,15 @@ from parley.bus.errors import Reconnected
 from parley.bus.stored import Stored
 from parley.files.membership import Membership
 from parley.protocol.decision.procedure import Decision, State, Task
-from parley.protocol.decision.slots import Publish, Read, Slot, Slots, Stamp, Wait, Want
+from parley.protocol.decision.slots import NextSeed, Publish, Read, Slot, Slots, Stamp, Wait, Want
 from parley.protocol.messages.proposals import InvalidProposal, VerifiedProposal
-from parley.protocol.messages.shapes import BallotParcel
+from parley.protocol.messages.shapes import OwnBallot
 from parley.runtime.lanes import cost_of, take_turn
 from parley.runtime.logs import log
 from parley.runtime.tasks import is_set_within
 
 _AT_ONCE = 32  # so that the largest ballots stay under the broker's limit for a slow reader
+_BLIND_AT_ONCE = 5
 
 
 class Driver:
@@ -33,7 +34,7 @@ class Driver:
         id: str,
         *,
         proposal: VerifiedProposal | None = None,
-        own: BallotParcel | None = None,
+        own: OwnBallot | None = None,
     ) -> None:
         self._bus, self._membership, self._own = bus, membership, own
         self._task, self.id = task, id
@@ -50,9 +51,11 @@ class Driver:
         """A message of this decision that was delivered or announced."""
         if self._reconnects != self._bus.connection.reconnects:
             self.start_again()
-        member = self.decision.group.names_by_token.get(stored.member)
-        self.decision.slots.receive(Slot(stored.kind, member), stored)
+        self.decision.slots.receive(self._slot_of(stored), stored)
         self.news.set()
+
+    def _slot_of(self, stored: Stored) -> Slot:
+        return Slot(stored.kind, self.decision.group.names_by_token.get(stored.member))
 
     async def run(self, until: State = "done") -> Wait | None:
         """Go on until the decision reaches `until`, or must wait. Several tasks may call this."""
@@ -84,16 +87,22 @@ class Driver:
                 else:
                     log().warning("message_dropped", kind=slot.kind, id=self.id, check=fault.code)
 
-    async def _do(self, want: Read | Publish | Stamp, slots: Slots) -> None:
+    async def _do(self, want: Read | NextSeed | Publish | Stamp, slots: Slots) -> None:
         bus, id = self._bus, self.id
         if isinstance(want, Stamp):
             slots.stamped(await bus.stamp())
         elif isinstance(want, Publish):
-            slots.published(want, await bus.store(want.slot.kind, id, want.message))
+            kind, member = want.slot
+            slots.published(want, await bus.store(kind, id, want.message, member))
+        elif isinstance(want, NextSeed):
+            await asyncio.sleep(want.after)
+            seed = await bus.read_next("seed", id, want.seq)
+            slots.scanned((seed.seq, self._slot_of(seed), seed) if seed else None)
         elif not (want.after and await is_set_within(self.news, want.after)):
             found: list[Stored | None] = []
-            for start in range(0, len(want.slots), _AT_ONCE):
-                window = want.slots[start : start + _AT_ONCE]
+            at_once = _BLIND_AT_ONCE if self.decision.group.is_ever_blind else _AT_ONCE
+            for start in range(0, len(want.slots), at_once):
+                window = want.slots[start : start + at_once]
                 found += await asyncio.gather(*(bus.read(kind, id, who) for kind, who in window))
             slots.answer(want, found)
 

@@ -1,16 +1,16 @@
 """Every subject, stream and consumer name of one group. Tokens are derived, never typed."""
 
 import re
-from typing import NamedTuple, get_args
+from typing import NamedTuple
 
 from parley.protocol.errors import InputError
-from parley.protocol.group.roster import Role, member_token
+from parley.protocol.group.roster import Group, Role, member_token
 from parley.protocol.group.terms import ID_PATTERN
 from parley.protocol.messages.shapes import Kind
 
-KINDS: tuple[Kind, ...] = get_args(Kind)
+KINDS: tuple[Kind, ...] = ("proposal", "ballot", "receipt", "audit", "confirm")  # in every group
 ANNOUNCED: tuple[Kind, ...] = ("receipt", "audit", "confirm")
-ONE_FOR_EACH_MEMBER: tuple[Kind, ...] = ("ballot", "confirm")
+ONE_FOR_EACH_MEMBER: tuple[Kind, ...] = ("seed", "ballot", "confirm")
 
 CONSUMES: dict[Role, tuple[Kind, ...]] = {
     "owner": ("proposal", "receipt"),
@@ -21,6 +21,10 @@ CONSUMES: dict[Role, tuple[Kind, ...]] = {
 JETSTREAM_API = "$JS.API"
 
 is_id = re.compile(ID_PATTERN).match
+
+
+def kinds_of(group: Group) -> tuple[Kind, ...]:
+    return (*KINDS, "seed") if group.is_ever_blind else KINDS
 
 
 class Consumer(NamedTuple):

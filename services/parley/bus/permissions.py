@@ -7,7 +7,7 @@ have the server fill a rival's slot or delete a stream.
 
 from collections.abc import Collection, Iterator
 
-from parley.bus.names import CONSUMES, JETSTREAM_API, Names
+from parley.bus.names import CONSUMES, JETSTREAM_API, KINDS, Names, kinds_of
 from parley.protocol.group.roster import Group, Role
 from parley.protocol.messages.shapes import Kind
 
@@ -15,7 +15,9 @@ from parley.protocol.messages.shapes import Kind
 _OPEN_TO_MEMBERS: tuple[Kind, ...] = ("proposal", "receipt", "audit", "confirm")
 
 
-def may_publish(names: Names, member: str, roles: Collection[Role]) -> list[str]:
+def may_publish(
+    names: Names, member: str, roles: Collection[Role], kinds: Collection[Kind] = KINDS
+) -> list[str]:
     subjects = [
         names.api(operation, kind)
         for kind in _OPEN_TO_MEMBERS
@@ -23,6 +25,8 @@ def may_publish(names: Names, member: str, roles: Collection[Role]) -> list[str]
     ]
     for role in sorted(roles):
         subjects += _for_role(names, member, role)
+    if "seed" in kinds and "owner" in roles:
+        subjects += (names.slots("seed", member), names.api("STREAM.MSG.GET", "seed"))
     return list(dict.fromkeys(subjects))
 
 
@@ -63,7 +67,8 @@ def accounts(group: Group, admin_login: str, now: int) -> dict[str, object]:
     importers: dict[str, list[str]] = {}
     members: dict[str, object] = {}
     for member, (roles, logins) in present_members(group, now).items():
-        account, subjects = f"{home}-{names.token(member)}", may_publish(names, member, roles)
+        account = f"{home}-{names.token(member)}"
+        subjects = may_publish(names, member, roles, kinds_of(group))
         imports: list[object] = [{"stream": {"account": home, "subject": names.announcements()}}]
         for subject in subjects:
             exported = subject.replace(names.api_prefix, JETSTREAM_API, 1)

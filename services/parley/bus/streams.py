@@ -10,9 +10,10 @@ from parley.bus.connection import Connection
 from parley.bus.consumer import ACK_WAIT
 from parley.bus.endpoint import Endpoint
 from parley.bus.errors import Full
-from parley.bus.names import ANNOUNCED, CONSUMES, JETSTREAM_API, KINDS, Names
+from parley.bus.names import ANNOUNCED, CONSUMES, JETSTREAM_API, Names, kinds_of
 from parley.bus.permissions import present_members
 from parley.protocol.errors import InputError
+from parley.protocol.garbling import MAX_SHARE_BYTES
 from parley.protocol.group.roster import Group, Role
 from parley.protocol.limits import MAX_MESSAGE_BYTES, MAX_PROPOSAL_BYTES, MIB
 from parley.protocol.messages.shapes import Kind
@@ -20,8 +21,11 @@ from parley.protocol.messages.shapes import Kind
 # Older ones cannot sync each write, let replicas differ, or let an account purge others' streams.
 OLDEST_SERVER = (2, 10, 27)
 
+MAX_BLIND_BALLOT_BYTES = MAX_SHARE_BYTES + MIB // 2
+
 _LARGEST: dict[Kind, int] = {
     "proposal": MAX_PROPOSAL_BYTES + MIB,
+    "seed": 64 * 1024,
     "ballot": 2 * MIB,
     "receipt": 5 * MIB,
     "audit": 4096,
@@ -54,10 +58,14 @@ async def provision(
             )
         if replicas not in (None, 1) and not link.is_clustered:
             raise InputError(f"the broker at {endpoint} is not in a cluster, so it keeps one copy")
-        for kind in KINDS:
+        for kind in kinds_of(group):
             # Only proposals are capped, so that a decision that was accepted can always close.
             max_bytes = max_proposal_bytes if kind == "proposal" else None
             settings = {"num_replicas": replicas, "max_bytes": max_bytes}
+            if kind == "ballot" and group.is_ever_blind:
+                settings["max_msg_size"] = MAX_BLIND_BALLOT_BYTES
+            elif kind == "seed" and replicas is None:
+                settings["num_replicas"] = await _replicas(connection, names)
             await _put_stream(connection, names, kind, {k: v for k, v in settings.items() if v})
             await _put_consumers(connection, names, kind, group)
     finally:
@@ -106,6 +114,12 @@ async def _put_stream(
         subject = names.api("STREAM.CREATE" if found.error else "STREAM.UPDATE", kind)
         if error := (await api.call(connection, subject, config, expect=api.NO_ROOM)).error:
             raise Full(f"the broker has no room for the {kind} stream: {error.description}")
+
+
+async def _replicas(connection: Connection, names: Names) -> int:
+    """A stream that is added to a group in use gets as many copies as the others have."""
+    found = await api.call(connection, names.api("STREAM.INFO", "ballot"))
+    return msgspec.convert(found.config["num_replicas"], int)
 
 
 def _start(group: Group, role: Role, member: str) -> dict[str, object]:

@@ -83,11 +83,12 @@ def _has_person() -> bool:
 
 def _introduce(proposal: VerifiedProposal, now: int) -> None:
     body = proposal.body
-    terminal.say(body.title, bold=True)
+    terminal.say(proposal.title or "", bold=True)
     topic = f" on the topic {body.topic}" if body.topic else ""
     terminal.say(f"From {proposal.proposer}{topic}, under the {body.terms.rule} rule.")
     terminal.say(f"Deadline: {local_time(body.deadline)}, in {time_left(body.deadline, now)}.")
-    readers = ", ".join([*proposal.roster.coordinators, *body.terms.readers])
+    counters = proposal.roster.coordinators if proposal.roster.mode.operators_read else []
+    readers = ", ".join([*counters, *body.terms.readers]) or "nobody"
     terminal.say(f"Who can read your verdicts: {readers}.")
     terminal.say()
 

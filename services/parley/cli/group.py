@@ -20,7 +20,7 @@ from parley.protocol.choice.rules import RULES, Rule
 from parley.protocol.errors import CheckFailed, InputError
 from parley.protocol.group import edits, revisions
 from parley.protocol.group.cards import Card, card_fingerprint, clean_name
-from parley.protocol.group.modes import ModeName
+from parley.protocol.group.modes import MODES, ModeName
 from parley.protocol.group.revisions import ROLES, Plan
 from parley.protocol.group.roster import Group, Role
 
@@ -75,12 +75,14 @@ def _revising(edit: Callable[..., Plan]) -> Callable[..., None]:
 
 @command.command()
 @click.argument("name")
-@click.option("--rule", type=_RULE, default="relative", show_default=True)
+@click.option("--rule", type=_RULE, help="[default: relative; in a blind group, ranked]")
 @click.option("--ballots", type=_BALLOTS, default="sealed", show_default=True)
 @group_option
-def new(name: str, rule: Rule, ballots: ModeName, group: Path) -> None:
+def new(name: str, rule: Rule | None, ballots: ModeName, group: Path) -> None:
     """Start a group file with no members."""
     name = clean_name(name, "the group's name")
+    rule = rule or MODES[ballots].default_rule
+    MODES[ballots].require_rule(rule)
     if os.path.lexists(group):
         raise InputError(f"{group} exists, and a group file is never overwritten")
     draft = Group("parley-group/1", name, os.urandom(16).hex(), rule, ballots)

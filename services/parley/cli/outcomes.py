@@ -58,7 +58,7 @@ def print_standing(standing: Standing) -> None:
         terminal.say()
         terminal.print_checks(finding.checks)
     else:
-        title = standing.proposal.body.title if standing.proposal else None
+        title = standing.proposal.title if standing.proposal else None
         is_settled = standing.confirmed or standing.status == "open"
         terminal.print_status(standing.status if is_settled else "unconfirmed", title=title)
     terminal.say()
@@ -74,6 +74,8 @@ def print_standing(standing: Standing) -> None:
 def print_outcome(finding: Finding) -> None:
     lead = "no ballot from" if finding.status == "timeout" else "by"
     detail = f"{lead} {', '.join(finding.missing)}" if finding.missing else finding.reason or ""
+    if finding.status == "declined" and not finding.missing:
+        detail = "the owners did not all garble the same circuit"
     if finding.decision is not None:
         detail = terminal.describe(finding.decision)
     terminal.print_status(

@@ -58,15 +58,16 @@ async def _show(client: Client, standing: Standing, as_json: bool) -> None:
     rounds, progress = await client.rounds(standing), await client.progress(standing)
     if as_json:
         more: dict[str, object] = {"answered": progress.answered, "earlier_rounds": rounds[:-1]}
-        if standing.status == "open" and standing.proposal:
+        if standing.status == "open" and standing.proposal and standing.proposal.content:
             more |= standing.proposal.options.to_document()
         terminal.print_json_chunks(standing.json_chunks(**more))
         return
     print_standing(standing)
     if standing.status == "open" and standing.proposal:
         terminal.say(f"{describe_progress(progress)}. Deadline: {rounds[-1]['deadline']}")
-        terminal.say()
-        terminal.print_options(standing.proposal.options)
+        if standing.proposal.content:
+            terminal.say()
+            terminal.print_options(standing.proposal.options)
     if len(rounds) > 1:
         terminal.say()
         terminal.say("Rounds, the first at the top", bold=True)

@@ -17,6 +17,7 @@ _VERDICTS = {
     "unconfirmed": (exits.UNCONFIRMED, "Sound so far, but not confirmed: do not act on it."),
     "replayed": (exits.OK, "Verified: {}. Fairness is replayed."),
     "attested": (exits.OK, "Verified: {}. Fairness is attested, not replayed."),
+    "proved": (exits.OK, "Verified: {}. Fairness is proved."),
     "unaudited": (exits.OK, "Verified: {}."),
     "unsigned": (exits.OK, "Verified, as an unsigned local record."),
 }

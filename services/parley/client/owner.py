@@ -5,7 +5,6 @@ for an id, so the two can race and still sign only one.
 """
 
 import asyncio
-import os
 from collections import Counter
 from collections.abc import Mapping
 from contextlib import AsyncExitStack, suppress
@@ -13,6 +12,7 @@ from functools import cached_property
 from typing import Any, NamedTuple, get_args
 
 from parley import clock
+from parley.bus.bus import Bus
 from parley.bus.driver import fetch_authentic
 from parley.bus.endpoint import Endpoint
 from parley.bus.errors import BusError, Unreachable
@@ -22,6 +22,7 @@ from parley.client.member import Member
 from parley.files import load_sheet
 from parley.files.disk import StrPath
 from parley.files.membership import Membership
+from parley.owner.casting import cast_ballot
 from parley.owner.records import HistoryEntry, Records, State
 from parley.owner.sending import send_ballot
 from parley.owner.sheet_store import SheetStore, require_own
@@ -33,7 +34,7 @@ from parley.protocol.decision.restores import respond_again
 from parley.protocol.errors import CheckFailed, InputError, ParleyError
 from parley.protocol.faults import NewerVersion, NotARecipient
 from parley.protocol.group.topics import topic_key
-from parley.protocol.messages.ballots import cast_ballot, make_decline
+from parley.protocol.messages.ballots import make_decline
 from parley.protocol.messages.proposals import (
     InvalidProposal,
     VerifiedProposal,
@@ -184,7 +185,9 @@ class OwnerSession:
         if assessment is None:
             ballot = make_decline(self.membership.identity(), proposal)
         else:
-            ballot = cast_ballot(self.membership.identity(), proposal, assessment, os.urandom)
+            ballot = await cast_ballot(
+                self._bus, self.membership, self.records, proposal, assessment
+            )
         entry = HistoryEntry.of(proposal, "answered" if ballot.opening else "declined", _BY_HAND)
         if not (
             await self.records.add(entry, self.membership.now(), None, ballot, proposal.signed)
@@ -213,6 +216,9 @@ class OwnerSession:
         if self.records.ballot(id) != ballot:
             raise InputError(f"decision {id} was already answered, and that ballot counts")
         return None
+
+    async def _bus(self) -> Bus:
+        return (await self.member.client()).bus
 
     def _fits(self, settings: Mapping[str, str]) -> bool:
         try:

@@ -55,7 +55,7 @@ class Standing:
         if proposal:
             body = proposal.body
             deadline = to_instant(body.deadline).isoformat(timespec="milliseconds")
-            summary |= {"title": body.title, "topic": body.topic, "after": body.after}
+            summary |= {"title": proposal.title, "topic": body.topic, "after": body.after}
             summary |= {"proposer": proposal.proposer, "deadline": deadline}
         if finding and finding.reason:
             summary["reason"] = finding.reason

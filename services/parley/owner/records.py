@@ -1,5 +1,6 @@
 """An owner's database: who asked what, what waits, and the one ballot signed for each id."""
 
+import asyncio
 import sqlite3
 from collections.abc import Iterator
 from itertools import takewhile
@@ -8,11 +9,12 @@ from typing import Any, Literal, NamedTuple, Self
 
 import msgspec
 
+from parley import clock
 from parley.files.disk import StrPath
 from parley.protocol.errors import InputError
 from parley.protocol.group.identity import Identity
 from parley.protocol.messages.proposals import AuthenticProposal, VerifiedProposal
-from parley.protocol.messages.shapes import BallotParcel, Signed, encode
+from parley.protocol.messages.shapes import OwnBallot, SignedProposal, encode
 from parley.protocol.times import to_instant
 from parley.runtime.database import Format, GroupCommit, holder, open_database, open_existing
 
@@ -40,7 +42,14 @@ CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT)
 """
 _TRAILS = "CREATE TABLE trails (key TEXT PRIMARY KEY, trail BLOB NOT NULL) WITHOUT ROWID"
 _SENT_LATE = "CREATE TABLE sent_late (id TEXT PRIMARY KEY, deadline INTEGER NOT NULL) WITHOUT ROWID"
-_FORMAT = Format("owner.db", 0x50_4C_4F_57, [_SCHEMA, _TRAILS, _SENT_LATE])
+# `garbled` is the id of a decision that got a blind ballot. It is never cleared, not even when its
+# row is set aside, so the database itself refuses a second one.
+_BLIND = """
+ALTER TABLE decisions ADD COLUMN garbled TEXT;
+CREATE UNIQUE INDEX garbled_once ON decisions (garbled) WHERE garbled IS NOT NULL;
+CREATE TABLE folder (created INTEGER NOT NULL)
+"""
+_FORMAT = Format("owner.db", 0x50_4C_4F_57, [_SCHEMA, _TRAILS, _SENT_LATE, _BLIND])
 
 
 class HistoryEntry(NamedTuple):
@@ -62,8 +71,8 @@ class HistoryEntry(NamedTuple):
         id, proposer, time = proposal.id, proposal.proposer, proposal.time
         if not isinstance(proposal, VerifiedProposal):
             return cls(id, proposer, None, "", 0, time, time, state, why)
-        body, count = proposal.body, len(proposal.options)
-        return cls(id, proposer, body.topic, body.title, count, time, body.deadline, state, why)
+        body, title, count = proposal.body, proposal.title or "", proposal.count
+        return cls(id, proposer, body.topic, title, count, time, body.deadline, state, why)
 
     def summary(self) -> dict[str, object]:
         times = {"asked": self.asked, "deadline": self.deadline}
@@ -77,6 +86,10 @@ _ENTRIES = f"SELECT {', '.join(HistoryEntry._fields)} FROM decisions"
 _IF_WAITING = "WHERE id = ? AND state = 'waiting'"
 
 
+def _garbled(id: str, ballot: OwnBallot | None) -> str | None:
+    return id if ballot and ballot.blind else None
+
+
 class Records:
     """Reads return at once. Writes are awaited, and are on disk when they return."""
 
@@ -86,7 +99,10 @@ class Records:
 
     @classmethod
     def create(cls, data: StrPath, identity: Identity) -> Self:
-        return cls(open_database(Path(data), _FORMAT, identity.group.id, identity.name))
+        database = open_database(Path(data), _FORMAT, identity.group.id, identity.name)
+        once = "INSERT INTO folder SELECT ? WHERE NOT EXISTS (SELECT * FROM folder)"
+        database.execute(once, (clock.now(),))
+        return cls(database)
 
     @classmethod
     def open(cls, data: StrPath) -> Self:
@@ -103,25 +119,38 @@ class Records:
         entry: HistoryEntry,
         now: int,
         budget: str | None = None,
-        ballot: BallotParcel | None = None,
-        held: Signed | None = None,
+        ballot: OwnBallot | None = None,
+        held: SignedProposal | None = None,
     ) -> bool:
         """False if the id is there already, in which case nothing changes."""
-        row = (*entry, now, budget, ballot and encode(ballot), held and encode(held))
+        row = (
+            *entry,
+            now,
+            budget,
+            ballot and encode(ballot),
+            held and encode(held),
+            _garbled(entry.id, ballot),
+        )
         marks = ",".join("?" * len(row))
         return await self._write(f"INSERT OR IGNORE INTO decisions VALUES ({marks})", row)
 
-    async def answer(self, id: str, ballot: BallotParcel, why: str) -> bool:
+    async def answer(self, id: str, ballot: OwnBallot, why: str) -> bool:
         """Give a waiting decision its ballot. False if it waits no longer."""
         state = "answered" if ballot.opening else "declined"
-        update = f"UPDATE decisions SET state = ?, why = ?, ballot = ? {_IF_WAITING}"
-        return await self._write(update, (state, why, encode(ballot), id))
+        change = "state = ?, why = ?, ballot = ?, garbled = ?"
+        update = f"UPDATE OR IGNORE decisions SET {change} {_IF_WAITING}"
+        return await self._write(update, (state, why, encode(ballot), _garbled(id, ballot), id))
 
-    async def adopt(self, id: str, ballot: BallotParcel) -> None:
+    async def adopt(self, id: str, ballot: OwnBallot) -> None:
         """The broker holds a ballot of ours that this database has lost. That one counts."""
         state = "answered" if ballot.opening else "declined"
         update = "UPDATE decisions SET state = ?, why = 'sent earlier', ballot = ? WHERE id = ?"
-        await self._write(update, (state, encode(ballot), id))
+        mark = "UPDATE OR IGNORE decisions SET garbled = coalesce(garbled, ?) WHERE id = ?"
+        # In one turn of the event loop, and so in one transaction.
+        await asyncio.gather(
+            self._write(update, (state, encode(ballot), id)),
+            self._write(mark, (_garbled(id, ballot), id)),
+        )
 
     async def keep_waiting(self, id: str, why: str) -> None:
         await self._write(f"UPDATE decisions SET why = ? {_IF_WAITING}", (why, id))
@@ -168,13 +197,21 @@ class Records:
     def knows(self, id: str) -> bool:
         return self._field(id, "id") is not None
 
-    def ballot(self, id: str) -> BallotParcel | None:
-        saved = self._field(id, "ballot")
-        return msgspec.msgpack.decode(saved, type=BallotParcel) if saved else None
+    def has_garbled(self, id: str) -> bool:
+        query = "SELECT 1 FROM decisions WHERE garbled = ?"
+        return self._database.execute(query, (id,)).fetchone() is not None
 
-    def proposal(self, id: str) -> Signed | None:
+    def created(self) -> int:
+        """When a daemon first ran on this folder, by this machine's clock."""
+        return int(self._database.execute("SELECT created FROM folder").fetchone()[0])
+
+    def ballot(self, id: str) -> OwnBallot | None:
+        saved = self._field(id, "ballot")
+        return msgspec.msgpack.decode(saved, type=OwnBallot) if saved else None
+
+    def proposal(self, id: str) -> SignedProposal | None:
         saved = self._field(id, "proposal")
-        return msgspec.msgpack.decode(saved, type=Signed) if saved else None
+        return msgspec.msgpack.decode(saved, type=SignedProposal) if saved else None
 
     def _field(self, id: str, name: Literal["id", "budget", "ballot", "proposal"]) -> Any:
         row = self._database.execute(f"SELECT {name} FROM decisions WHERE id = ?", (id,)).fetchone()

@@ -7,8 +7,8 @@ from parley.bus.errors import Reconnected
 from parley.owner.records import Records
 from parley.protocol.errors import InputError
 from parley.protocol.group.identity import Identity
-from parley.protocol.messages.ballots import seal_ballot, unseal_ballot
-from parley.protocol.messages.shapes import BallotParcel
+from parley.protocol.messages.ballots import seal_ballot, unseal_own_ballot
+from parley.protocol.messages.shapes import OwnBallot
 
 
 class ProposalLost(InputError):
@@ -20,7 +20,7 @@ async def send_ballot(
     identity: Identity,
     records: Records,
     id: str,
-    ballot: BallotParcel,
+    ballot: OwnBallot,
     seen: int | None = None,
 ) -> None:
     """`seen` is the count of reconnects when the proposal came, if it has only just come.
@@ -43,6 +43,6 @@ async def send_ballot(
         return
     # The ballot in our slot is the one that counts, whatever the database has.
     if earlier:
-        counted = unseal_ballot(identity, earlier.data, identity.name)
+        counted = unseal_own_ballot(identity, earlier.data)
         if counted != records.ballot(id):
             await records.adopt(id, counted)

@@ -4,7 +4,6 @@ For one id it signs one ballot, which is on disk before it is sent and is only e
 decision that no sheet can answer is held in the database until a sheet or a person does.
 """
 
-import os
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -13,6 +12,7 @@ from typing import NamedTuple
 from parley.bus.bus import Bus
 from parley.bus.stored import Stored
 from parley.files.membership import Membership
+from parley.owner.casting import Unsafe, cast_ballot, may_have_answered
 from parley.owner.notices import Notice, Notices
 from parley.owner.policy import HOUR, Budgets, Policy
 from parley.owner.records import HistoryEntry, Records, State
@@ -21,12 +21,12 @@ from parley.owner.scoring import Scorer
 from parley.owner.sending import ProposalLost, send_ballot
 from parley.owner.sheet_store import SheetStore, require_own
 from parley.owner.trails import ProbingGuard
-from parley.protocol.choice.sheets import Sheet
+from parley.protocol.choice.sheets import Assessment, Sheet
 from parley.protocol.choice.values import fold
 from parley.protocol.errors import InputError, SheetError
-from parley.protocol.faults import NotARecipient
+from parley.protocol.faults import NotARecipient, UnknownKey
 from parley.protocol.group.topics import topic_key
-from parley.protocol.messages.ballots import cast_ballot, make_decline
+from parley.protocol.messages.ballots import make_decline
 from parley.protocol.messages.proposals import (
     AuthenticProposal,
     InvalidProposal,
@@ -35,7 +35,7 @@ from parley.protocol.messages.proposals import (
     open_proposal,
     verify_proposal,
 )
-from parley.protocol.messages.shapes import BallotParcel
+from parley.protocol.messages.shapes import OwnBallot
 from parley.protocol.times import to_instant
 from parley.runtime import counters
 from parley.runtime.lanes import cost_of, take_turn
@@ -44,12 +44,16 @@ from parley.runtime.recent import Recent
 
 CLOCK_ALLOWANCE = 2_000  # the servers of a cluster may differ by this much
 _REMIND_AFTER = 10 * 60_000
+_OLDER_THAN_FOLDER = (
+    "it is older than this data folder; answer only if you have not, since two different blind"
+    " ballots give the verdicts away"
+)
 
 
 class Answer(NamedTuple):
     state: State
     why: str = ""  # for the owner alone
-    ballot: BallotParcel | None = None
+    ballot: OwnBallot | None = None
     budget: str | None = None
 
 
@@ -149,6 +153,8 @@ class Voter:
     async def _consult_sheet(self, proposal: VerifiedProposal) -> Answer:
         if self.ask:
             return Answer("waiting", "you asked to see each one")
+        if may_have_answered(self.records, proposal):
+            return Answer("waiting", _OLDER_THAN_FOLDER)
         try:
             if (sheet := await self.sheets.sheet_for(proposal.body.topic)) is None:
                 return Answer("waiting", "no sheet for this topic")
@@ -167,8 +173,20 @@ class Voter:
             return self._decline(proposal, str(error))
         if warnings := "; ".join(assessment.warnings):
             self._remind("sheet_warning", warnings, proposal, warnings)
-        ballot = cast_ballot(self._identity(), proposal, assessment, os.urandom)
-        return Answer("answered", warnings, ballot)
+        return await self._vote(proposal, assessment, warnings)
+
+    async def _vote(self, proposal: VerifiedProposal, assessment: Assessment, why: str) -> Answer:
+        async def connect() -> Bus:
+            return self.bus
+
+        try:
+            ballot = await cast_ballot(connect, self.membership, self.records, proposal, assessment)
+        except Unsafe as error:
+            self._remind("unsafe_to_answer", str(error), proposal, str(error))
+            return self._decline(proposal, str(error))
+        except UnknownKey as error:
+            return Answer("waiting", error.detail)
+        return Answer("answered" if ballot.opening else "declined", why, ballot)
 
     async def _probing(self, sheet: Sheet, proposal: VerifiedProposal) -> str | None:
         with suppress(InputError):  # a broken policy trusts nobody

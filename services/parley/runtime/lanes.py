@@ -20,6 +20,7 @@ from parley.protocol.messages.proposals import AuthenticProposal, VerifiedPropos
 SMALL = 20_000  # in verdicts: a few milliseconds of work
 
 _BYTES_A_VERDICT = 16
+_GARBLED_VERDICT = 64  # what one costs, in plain ones
 _SIZE_STEP = 4  # the work in one lane differs by at most this factor
 _SMALL_PLACES = 64
 _LARGE_PLACES = 3
@@ -39,8 +40,10 @@ def cost_of(proposal: AuthenticProposal, *, owners: int | None = None) -> int:
     """Of handling a proposal, and the verdicts of so many of its `owners`, or of all."""
     verdicts = 0
     if isinstance(proposal, VerifiedProposal):
-        verdicts = len(proposal.options) * (owners or len(proposal.owners))
-    return cost(verdicts=verdicts, size=len(proposal.signed.body))
+        verdicts = proposal.count * (owners or len(proposal.owners))
+        if proposal.body.terms.circuit:  # each owner garbles every owner's part
+            verdicts = proposal.count * len(proposal.owners) * _GARBLED_VERDICT
+    return cost(verdicts=verdicts, size=proposal.signed.size)
 
 
 class LaneFull(Exception):

@@ -9,7 +9,7 @@ import psutil
 import pytest
 
 from parley.protocol.errors import InputError
-from parley.protocol.messages.ballots import unseal_ballot
+from parley.protocol.messages.ballots import unseal_own_ballot
 from rigs.chaos.brokers import Brokers
 from tests.network import eventually
 from tests.system.faults.tools import (
@@ -95,7 +95,7 @@ async def test_an_owner_killed_before_sending_sends_the_ballot_that_it_saved(net
         (await client.bus.read("ballot", id, "Bob")).data,
         net.identity("coordinator"),
     )
-    assert unseal_ballot(identity, second, "Bob") == unseal_ballot(identity, first, "Bob")
+    assert unseal_own_ballot(identity, second) == unseal_own_ballot(identity, first)
 
 
 async def test_an_auditor_killed_before_sending_sends_what_it_saved(net, proxy, spawn, monkeypatch):

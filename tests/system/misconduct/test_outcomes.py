@@ -15,7 +15,7 @@ from parley.protocol.errors import CheckFailed
 from parley.protocol.messages.ballots import seal_ballot, unseal_ballot
 from parley.protocol.messages.proposals import open_proposal
 from parley.protocol.messages.sealing import seal
-from parley.protocol.messages.shapes import Outcome, ReceiptParcel, encode
+from parley.protocol.messages.shapes import BallotParcel, Outcome, ReceiptParcel, encode
 from parley.protocol.messages.signing import sign
 from tests.decision.misdeeds import MISDEEDS, STRANGER, WITHOUT_BOB
 from tests.decision.scenes import DINER, GARDEN, OBSERVER, OPTIONS, ROOFTOP, VERDICTS, agreed
@@ -30,7 +30,7 @@ async def take_over(staged, scene):
     scene.proposal = open_proposal(identity, scene.id, asked.data, asked.time)
     for owner in scene.proposal.owners:
         stored = await staged.read("ballot", scene.id, owner)
-        scene.parcels[owner] = unseal_ballot(identity, stored.data, owner)
+        scene.parcels[owner] = unseal_ballot(identity, stored.data, owner, BallotParcel)
     return scene
 
 
@@ -169,7 +169,9 @@ async def test_a_proposal_that_changes_its_terms_is_rejected_and_gets_no_verdict
         assert finding.status == "rejected"
         assert finding.reason == f"it differs from the group file in its {field}"
         stored = await staged.read("ballot", scene.id, "Ana")
-        assert unseal_ballot(staged.identity("Ana"), stored.data, "Ana").opening is None
+        assert (
+            unseal_ballot(staged.identity("Ana"), stored.data, "Ana", BallotParcel).opening is None
+        )
         assert (await (await staged.client("Ana")).wait(scene.id)).status == "rejected"
 
 

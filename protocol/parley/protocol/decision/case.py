@@ -15,7 +15,7 @@ from parley.protocol.group.roster import Group
 from parley.protocol.messages.attestations import VerifiedAuditRecord, VerifiedConfirmation
 from parley.protocol.messages.proposals import InvalidProposal, VerifiedProposal
 from parley.protocol.messages.receipts import AuthenticReceipt, Openings
-from parley.protocol.messages.shapes import BallotParcel, Opening, Sealed
+from parley.protocol.messages.shapes import Opening, OwnBallot, Sealed
 
 
 def _no_randomness(size: int) -> bytes:
@@ -33,9 +33,10 @@ class Case:
 
     # The caller may give these: a proposal that it made or checked, and an owner's saved ballot.
     proposal: VerifiedProposal | InvalidProposal | None = None
-    own: BallotParcel | None = None
+    own: OwnBallot | None = None
 
     asked: int | None = None  # when the proposal was stored, once its slot has been read
+    seed: bytes | None = field(default=None, repr=False)
     tally: Tally | None = None
     newer: NewerVersion | None = None  # of a ballot that the tally cannot read
     receipt: AuthenticReceipt | None = None

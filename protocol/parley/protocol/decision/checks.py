@@ -4,14 +4,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from parley.protocol.choice.verdicts import RED_LINE
-from parley.protocol.decision.tally import decide
+from parley.protocol.decision.methods import Checked, method_of
 from parley.protocol.errors import CheckFailed
 from parley.protocol.faults import Mismatch, RedLineCrossed, UnknownKey
+from parley.protocol.group.modes import BallotMode
 from parley.protocol.group.roster import Group
-from parley.protocol.messages.ballots import VerifiedBallot, open_verdicts, verify_ballot
+from parley.protocol.messages.ballots import VerifiedBallot, verify_ballot
 from parley.protocol.messages.proposals import InvalidProposal, VerifiedProposal
 from parley.protocol.messages.receipts import AuthenticReceipt, Openings
-from parley.protocol.messages.shapes import DECIDED, BallotParcel, Receipt
+from parley.protocol.messages.shapes import DECIDED, OwnBallot, Receipt
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,7 +20,9 @@ class VerifiedReceipt(AuthenticReceipt):
     proposal: VerifiedProposal | InvalidProposal
     ballots: Mapping[str, VerifiedBallot]
     openings: Openings
+    winner: int | None  # confirmed or not. None too for a member that cannot read it
     verdicts: Mapping[str, Sequence[int]]  # empty, unless this member replayed the rule
+    proved: bool  # by output labels that only the owners' circuit could give
 
 
 def verify_receipt(
@@ -53,23 +56,17 @@ def verify_receipt(
     # 3. The status follows from which ballots there are.
     _check_status(proposal, receipt, ballots)
 
-    # 4. The verdicts are those signed, and the rule picks the same winner from them.
-    verdicts: dict[str, Sequence[int]] = {}
-    if openings is not None and outcome.status in DECIDED:
+    # 4. The outcome is the rule's, as far as this member can tell.
+    found = Checked()
+    if outcome.status in DECIDED:
         assert isinstance(proposal, VerifiedProposal)
-        try:
-            for owner, ballot in ballots.items():
-                verdicts[owner] = open_verdicts(proposal, ballot, openings.get(owner))
-        except CheckFailed as error:
-            raise receipt.fault(error.code, error.detail, Mismatch) from None
-        if decide(proposal, verdicts) != outcome:
-            raise receipt.fault("wrong_winner", "the rule gives another outcome")
-    checked = {owner: openings[owner] for owner in verdicts} if openings else {}
+        found = method_of(proposal.roster.mode).check(proposal, receipt, ballots, openings)
+    checked = {owner: openings[owner] for owner in found.verdicts} if openings else {}
     known = (receipt.coordinator, receipt.signed, receipt.body, receipt.transcript_sha256)
-    return VerifiedReceipt(*known, proposal, ballots, checked, verdicts)
+    return VerifiedReceipt(*known, proposal, ballots, checked, *found)
 
 
-def check_own_ballot(receipt: AuthenticReceipt, own: BallotParcel | None) -> None:
+def check_own_ballot(receipt: AuthenticReceipt, own: OwnBallot | None) -> None:
     """An owner's check, which trusts nobody: its ballot was counted and accepts the winner."""
     outcome = receipt.body.outcome
     if outcome.status not in DECIDED:
@@ -78,8 +75,9 @@ def check_own_ballot(receipt: AuthenticReceipt, own: BallotParcel | None) -> Non
         raise receipt.fault(
             "omitted_ballot", "the receipt does not hold this owner's ballot", Mismatch
         )
-    if outcome.winner is not None:
-        verdict = own.opening.verdicts[4 * outcome.winner : 4 * outcome.winner + 4]
+    winner = receipt.winner if isinstance(receipt, VerifiedReceipt) else outcome.winner
+    if winner is not None:
+        verdict = own.opening.verdicts[4 * winner : 4 * winner + 4]
         if not verdict or int.from_bytes(verdict, "little", signed=True) == RED_LINE:
             raise receipt.fault(
                 "red_line_crossed", "the winner crosses this owner's red line", RedLineCrossed
@@ -93,7 +91,7 @@ def _check_status(
 ) -> None:
     outcome = receipt.body.outcome
     status, missing = outcome.status, set(outcome.missing)
-    fits = True
+    mode, fits = proposal.roster.mode, True
     if isinstance(proposal, InvalidProposal):
         if status not in ("rejected", "declined"):
             # It names nobody, since the coordinator's group file may differ from this one.
@@ -104,20 +102,22 @@ def _check_status(
         if status in DECIDED and (without := sorted(declined | unheard)):
             raise receipt.fault("missing_ballot", f"decided without {', '.join(without)}")
         fits = {
-            "agreed": (outcome.winner or 0) < len(proposal.options),
+            "agreed": (outcome.winner or 0) < proposal.count,
             "timeout": missing == unheard and not declined,
-            "declined": declined <= missing <= declined | unheard,
+            "declined": declined <= missing <= declined | unheard and bool(missing or not unheard),
         }.get(status, True)
-    if not (fits and _is_well_formed(receipt.body)):
+    if not (fits and _is_well_formed(receipt.body, mode)):
         raise receipt.fault("wrong_status", f"the ballots do not bear out the status {status}")
 
 
-def _is_well_formed(body: Receipt) -> bool:
+def _is_well_formed(body: Receipt, mode: BallotMode) -> bool:
     """Whether it holds what its status calls for, and nothing else that could be shown."""
     outcome, status = body.outcome, body.outcome.status
+    may_name_nobody = status == "declined" and method_of(mode).stops_unnamed
     return (
-        (outcome.winner is not None) == (status == "agreed")
-        and bool(outcome.missing) == (status in ("timeout", "declined"))
+        (outcome.winner is not None) == (status == "agreed" and mode.operators_read)
+        and (body.labels is not None) == (status in DECIDED and not mode.operators_read)
+        and (may_name_nobody or bool(outcome.missing) == (status in ("timeout", "declined")))
         and list(outcome.missing) == sorted(set(outcome.missing))
         and (not body.ballots if status == "rejected" else outcome.reason is None)
     )

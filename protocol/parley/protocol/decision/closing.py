@@ -8,6 +8,7 @@
 
 from parley.protocol.decision.case import Case
 from parley.protocol.decision.following import read_proposal
+from parley.protocol.decision.methods import Count
 from parley.protocol.decision.slots import (
     RECEIPT,
     RECORD,
@@ -84,11 +85,11 @@ def publish_receipt(case: Case) -> Want | None:
         case.receipt, _ = open_receipt(case.me, case.id, stored.data, stored.time)
         return None
     if isinstance(proposal, InvalidProposal):
-        outcome, ballots, openings = Outcome("rejected", reason=proposal.reason), [], {}
+        count, ballots, openings = Count(Outcome("rejected", reason=proposal.reason)), [], {}
     else:
         assert proposal is not None and tally is not None
-        outcome, ballots, openings = tally.outcome(), tally.counted(), tally.openings
-    case.receipt = make_receipt(case.me, proposal, ballots, outcome, case.now)
+        count, ballots, openings = tally.count(), tally.counted(), tally.openings
+    case.receipt = make_receipt(case.me, proposal, ballots, count.outcome, case.now, count.labels)
     return Publish(RECEIPT, seal_receipt(case.me, proposal, case.receipt, openings, case.random))
 
 

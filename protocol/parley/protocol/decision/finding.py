@@ -50,16 +50,16 @@ class Finding:
 
     @property
     def title(self) -> str | None:
-        return self.proposal.body.title if self.proposal else None
+        return self.proposal.title if self.proposal else None
 
     @property
     def options(self) -> Options | None:
-        return self.proposal.options if self.proposal else None
+        return self.proposal.options if self.proposal and self.proposal.content else None
 
     @property
     def winner(self) -> int | None:
         """None until it is confirmed. Every output takes the winner from here."""
-        return self.receipt.body.outcome.winner if self.confirmed else None
+        return self.receipt.winner if self.confirmed else None
 
     @property
     def decision(self) -> Option | None:
@@ -79,7 +79,7 @@ class Finding:
 
     @property
     def verdicts(self) -> Mapping[str, Sequence[int]]:
-        """Every owner's for a reader, its own for a sealed owner, and none for anyone else."""
+        """Every owner's for a reader, its own for any other owner, and none for anyone else."""
         if self.receipt.verdicts or self.proposal is None:
             return self.receipt.verdicts
         return {
@@ -111,6 +111,8 @@ class Finding:
             rule = self.proposal.body.terms.rule
             if self.receipt.verdicts:
                 checks.append(Check("rule", "passed", f"{rule}, replayed from the verdicts"))
+            elif self.receipt.proved:
+                checks.append(Check("rule", "passed", f"{rule}, proved by the owners' circuit"))
             else:
                 checks.append(
                     Check("rule", "skipped", f"{rule}, not replayed: verdicts are sealed")

@@ -24,12 +24,12 @@ from parley.protocol.faults import (
     UnknownKey,
 )
 from parley.protocol.messages.attestations import verify_audit_record, verify_confirmation
-from parley.protocol.messages.ballots import open_verdicts, unseal_ballot
+from parley.protocol.messages.ballots import open_verdicts, unseal_own_ballot
 from parley.protocol.messages.proposals import open_proposal
 from parley.protocol.messages.receipts import open_receipt, unseal_openings
-from parley.protocol.messages.shapes import BallotParcel
+from parley.protocol.messages.shapes import DECIDED, OwnBallot
 
-_BEFORE_REFUTING = 4 * SECOND_LOOK  # an auditor waits longer, since a refutation is final
+BEFORE_REFUTING = 4 * SECOND_LOOK  # an auditor waits longer, since a refutation is final
 
 
 def read_proposal(case: Case, again: float = SECOND_LOOK) -> Want | None:
@@ -117,7 +117,7 @@ def audit_receipt(case: Case) -> Want | None:
     if case.proposal and case.proposal.digest != case.receipt.body.proposal and not case.asked:
         case.proposal = None  # the caller's copy may be from before a restore
     try:
-        if want := read_proposal(case, _BEFORE_REFUTING):
+        if want := read_proposal(case, BEFORE_REFUTING):
             return want
     except UnknownDecision:
         raise case.receipt.fault("unreadable_proposal", "no proposal is stored") from None
@@ -135,7 +135,7 @@ def audit_receipt(case: Case) -> Want | None:
     assert case.verified is not None
     closed = case.slots.full[RECEIPT].time
     owners = slots_in_question(case.verified, closed)
-    if want := _read_ballot_times(case, owners, _BEFORE_REFUTING):
+    if want := _read_ballot_times(case, owners, BEFORE_REFUTING):
         return want
     check_deadlines(case.verified, closed, {owner: _ballot_time(case, owner) for owner in owners})
     return None
@@ -154,8 +154,12 @@ def check_as_owner(case: Case) -> Want | None:
             return want
         if (stored := case.slots.full.get(slot)) is None:
             return check_receipt(case) or Wait()
-        case.own = unseal_ballot(me, stored.data, me.name)
-    check_own_ballot(receipt, case.own)
+        case.own = unseal_own_ballot(me, stored.data)
+    # The receipt of a blind ballot names no winner, which only the whole check finds.
+    hides_winner = case.own and case.own.blind and receipt.body.outcome.status in DECIDED
+    if hides_winner and (more := check_receipt(case)):
+        return more
+    check_own_ballot(case.verified or receipt, case.own)
     if case.own and case.own.opening and case.own.ballot == counted:
         case.own_verdicts = {me.name: case.own.opening}
     if counted is None and me.name in receipt.body.outcome.missing:
@@ -172,8 +176,12 @@ def check_saved_verdicts(case: Case) -> Want | None:
     for owner, opening in case.own_verdicts.items():
         if not (case.valid_proposal and (ballot := case.verified.ballots.get(owner))):
             raise Mismatch("omitted_ballot", f"the receipt holds no ballot of {owner}")
+        if case.valid_proposal.content is None:
+            raise Mismatch(
+                "altered_file", "the file holds an owner's verdicts, but not the options"
+            )
         open_verdicts(case.valid_proposal, ballot, opening)
-        check_own_ballot(case.verified, BallotParcel(ballot.signed, opening))
+        check_own_ballot(case.verified, OwnBallot(ballot.signed, opening))
     return None
 
 

@@ -9,12 +9,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
-from parley.protocol.decision import closing, following
+from parley.protocol.decision import casting, closing, following, recounting
 from parley.protocol.decision.case import Case
 from parley.protocol.decision.slots import Want
 from parley.protocol.group.identity import Identity
 
-Task = Literal["read", "close", "audit", "review", "follow", "verify"]
+Task = Literal["read", "seed", "close", "audit", "review", "follow", "verify"]
 State = Literal["start", "proposed", "counted", "closed", "verified", "accepted", "done"]
 Step = Callable[[Case], Want | None]  # safe to repeat, and None once it has nothing left to do
 
@@ -22,6 +22,9 @@ Step = Callable[[Case], Want | None]  # safe to repeat, and None once it has not
 TRANSITIONS: dict[tuple[Task, State], tuple[Step, State]] = {
     # Anyone, to see the options.
     ("read",   "start"):    (following.read_proposal,        "done"),
+    # An owner in a blind group, before it garbles its ballot.
+    ("seed",   "start"):    (casting.read_own_slot,          "proposed"),
+    ("seed",   "proposed"): (casting.find_seed,              "done"),
     # The coordinator.
     ("close",  "start"):    (closing.admit_proposal,         "proposed"),
     ("close",  "proposed"): (closing.count_ballots,          "counted"),
@@ -29,8 +32,9 @@ TRANSITIONS: dict[tuple[Task, State], tuple[Step, State]] = {
     ("close",  "closed"):   (closing.publish_record,         "done"),
     # An auditor, which then signs a confirmation, or a refutation if a check failed.
     ("audit",  "start"):    (following.read_receipt,         "closed"),
-    ("audit",  "closed"):   (following.audit_receipt,        "done"),
-    # An owner's daemon, in the background. Its cost does not grow with the group.
+    ("audit",  "closed"):   (following.audit_receipt,        "verified"),
+    ("audit",  "verified"): (recounting.recount,             "done"),
+    # An owner's daemon, in the background. Only in a blind group does it check every ballot.
     ("review", "start"):    (following.read_outcome,         "closed"),
     ("review", "closed"):   (following.check_as_owner,       "done"),
     # Any member, before it acts on the outcome.

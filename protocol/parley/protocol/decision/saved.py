@@ -23,7 +23,7 @@ from parley.protocol.local.record import check_hash, check_red_lines
 from parley.protocol.messages.attestations import verify_confirmation
 from parley.protocol.messages.proposals import verify_proposal
 from parley.protocol.messages.receipts import AuthenticReceipt, authenticate_receipt
-from parley.protocol.messages.shapes import Opening, Signed
+from parley.protocol.messages.shapes import Opening, Signed, SignedProposal
 
 FORMAT_FAMILY = "parley-receipt/"
 _READABLE_FIELDS = ("status", "title", "decision", "missing", "transcript_sha256")
@@ -37,7 +37,7 @@ class SavedReceipt(Struct, frozen=True, forbid_unknown_fields=True):
     decision: object
     missing: list[str]
     transcript_sha256: str
-    proposal: Signed
+    proposal: SignedProposal
     receipt: Signed
     confirmations: list[Signed]
     verdicts: dict[str, Opening]  # every owner's, if a reader saved it
@@ -63,7 +63,7 @@ def save(finding: Finding) -> SavedReceipt:
 
 
 def save_disputed(
-    proposal: Signed, receipt: AuthenticReceipt, own: Mapping[str, Opening]
+    proposal: SignedProposal, receipt: AuthenticReceipt, own: Mapping[str, Opening]
 ) -> SavedReceipt:
     """Evidence, on which `examine` fails. It names no outcome that a script could act on."""
     return SavedReceipt(
@@ -103,7 +103,9 @@ def examine(
     checks = finding.checks
     if sha256 is not None:
         checks.append(check_hash(sha256, finding.transcript_sha256))
-    if sheet is not None:
+    if sheet is not None and finding.status == "agreed" and finding.options is None:
+        checks.append(Check("red lines", "skipped", "an operator's receipt hides the winner"))
+    elif sheet is not None:
         checks.append(check_red_lines(sheet, _claimed(finding)))
     return Examination(checks, None if any(c.state == "failed" for c in checks) else finding)
 
@@ -137,5 +139,5 @@ def _verify(group: Group, saved: SavedReceipt) -> Finding:
 
 def _claimed(finding: Finding) -> Option | None:
     """The coordinator's winner, confirmed or not: only to check, never to hand out."""
-    winner = finding.receipt.body.outcome.winner
+    winner = finding.receipt.winner
     return None if finding.options is None or winner is None else finding.options[winner]

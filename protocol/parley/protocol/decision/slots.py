@@ -13,7 +13,7 @@ SECOND_LOOK = 0.5
 
 class Slot(NamedTuple):
     kind: Kind
-    member: str | None = None  # whose ballot or confirmation
+    member: str | None = None  # whose seed, ballot or confirmation
 
 
 PROPOSAL, RECEIPT, RECORD = Slot("proposal"), Slot("receipt"), Slot("audit")
@@ -46,6 +46,13 @@ class Publish(NamedTuple):
     message: bytes | Signed
 
 
+class NextSeed(NamedTuple):
+    """Wait `after` seconds, and give `scanned` the first seed past this place in the stream."""
+
+    seq: int
+    after: float = 0
+
+
 class Stamp:
     """Have the broker stamp a message in the ballot stream, and give `stamped` its time."""
 
@@ -56,7 +63,7 @@ class Wait(NamedTuple):
     until: int | None = None
 
 
-Want = Read | Publish | Stamp | Wait
+Want = Read | NextSeed | Publish | Stamp | Wait
 
 
 class Slots:
@@ -66,6 +73,9 @@ class Slots:
         self.empty: Counter[Slot] = Counter()  # how often each was found so
         self.reads = 0  # since the ballots' slots were last put in doubt
         self.stamp: int | None = None
+        self.seeds: list[tuple[Slot, SlotMessage]] = []  # in the stream's order, and not yet judged
+        self.seed_seq = 0  # of the last one found
+        self.seed_misses = 0  # how often the stream has ended there, since this member last wrote
         self._asked: Read | None = None
 
     def read(self, *slots: Slot, again: float | None = None, after: float = 0) -> Read | None:
@@ -95,7 +105,15 @@ class Slots:
             elif is_fresh:
                 self.empty[slot] += 1
 
+    def scanned(self, found: tuple[int, Slot, SlotMessage] | None) -> None:
+        """A seed, with its sequence and its slot."""
+        self.seed_misses = 0 if found else self.seed_misses + 1
+        if found:
+            self.seed_seq = found[0]
+            self.seeds.append(found[1:])
+
     def published(self, publish: Publish, earlier: SlotMessage | None) -> None:
+        self.seed_misses = 0
         if earlier is None or earlier.data == publish.message:
             self.written.add(publish.slot)
         else:
@@ -112,6 +130,7 @@ class Slots:
     def look_again(self) -> None:
         """Time has passed, and news is sent at most once."""
         self.empty.clear()
+        self.seed_misses = 0
         self.reads, self.stamp, self._asked = 0, None, None
 
     def _doubt_ballots(self) -> None:

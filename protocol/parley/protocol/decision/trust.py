@@ -12,6 +12,7 @@ from parley.protocol.messages.shapes import DECIDED, Status
 Trust = Literal[
     "replayed",  # this member ran the rule on the signed verdicts
     "attested",  # enough auditors say that they did
+    "proved",  # the owners' garbled circuit gave it, and enough auditors agree, if there are any
     "unaudited",  # it stopped, and the group has no auditor who could say more
     "unconfirmed",
 ]
@@ -31,8 +32,14 @@ REFUTATIONS = {
     "late_ballot": "a ballot was counted, or called invalid, that was not stored in time",
     "early_timeout": "the timeout was declared before the deadline",
 }
-# A proposer can bring about the first, and group files that differ can bring about the others.
-_BLAMELESS = ("unreadable_proposal", "invalid_proposal", "unknown_ballot_key")
+# A proposer, an owner or group files that differ can bring these about.
+_BLAMELESS = (
+    "unreadable_proposal",
+    "invalid_proposal",
+    "unknown_ballot_key",
+    "unreadable_ballot",
+    "wrong_blame",
+)
 
 
 class Refuted(CheckFailed):
@@ -95,6 +102,9 @@ def weigh(
     if isinstance(outcome, VerifiedReceipt):
         if outcome.verdicts:
             return Weight("replayed", attested)
+        # An owner knows every label, and could give the coordinator others. So wait for auditors.
+        if outcome.proved and (attested or not roster.auditors):
+            return Weight("proved", attested)
         if status not in DECIDED and not roster.auditors:
             return Weight("unaudited", attested)
     return Weight("attested" if attested else "unconfirmed", attested)

@@ -24,6 +24,8 @@ from parley.protocol.limits import MAX_OWNERS, require_within
 from parley.protocol.times import Instant, to_millis
 
 Role = Literal["proposer", "owner", "coordinator", "auditor", "observer"]
+OPERATORS: frozenset[Role] = frozenset(("coordinator", "auditor"))
+PARTICIPANTS: frozenset[Role] = frozenset(("proposer", "owner"))
 Count = Annotated[int, Meta(ge=1)]
 
 
@@ -93,6 +95,11 @@ class Group(Struct, frozen=True, dict=True, omit_defaults=True, forbid_unknown_f
     def holders_of(self, signing_key: bytes) -> list[Member]:
         """Every entry with this key. They all have one name."""
         return self._by_signing_key.get(signing_key, [])
+
+    @property
+    def is_ever_blind(self) -> bool:
+        modes = (self.ballots, *(settings.ballots for settings in self.earlier))
+        return any(MODES[name].circuit for name in modes)
 
     @cached_property
     def names_by_token(self) -> dict[str, str]:
@@ -170,6 +177,7 @@ class Roster:
                 tuple(Participant(name, self.members[name].keys.sign) for name in owners),
                 self.mode.readers(self.auditors, [*owners, proposer]),
                 (listed and listed.rule) or self.rule,
+                self.mode.circuit,
             )
         return self._terms[listed, proposer]
 
@@ -179,8 +187,10 @@ class Roster:
         require_within(len(owners), MAX_OWNERS, "owners")
         if len(self.coordinators) > 1:
             raise InputError("a group has one coordinator; its workers share one key")
+        for rule in (self.rule, *(topic.rule or self.rule for topic in self.topics.values())):
+            self.mode.require_rule(rule)
         for name in (*self.coordinators, *self.auditors):
-            if not self.mode.participants_read and len(set(self.members[name].roles)) > 1:
+            if self.mode.relies_on_auditors and len(set(self.members[name].roles)) > 1:
                 raise InputError(
                     f"{name!r} reads verdicts, so in a {self.ballots} group it can hold no"
                     " other role"
@@ -222,12 +232,25 @@ def parse_group(document: object) -> Group:
                 raise InputError(f"{holders[key]!r} and {member.name!r} have the same key")
     for time in (0, *group.changes):
         Roster(group, time)  # refuses a name that is listed twice
+    if group.is_ever_blind:
+        _refuse_both_sides(group)
     return group
 
 
 def member_token(group: str, name: str) -> str:
     """A member's name as it appears in subjects. It stays the same when the key changes."""
     return hashlib.sha256(f"parley/1/member\n{group}\n{name}".encode()).hexdigest()[:32]
+
+
+def _refuse_both_sides(group: Group) -> None:
+    """Old keys still open old messages, so a name stays on its side for the group's whole life."""
+    operators = {_entry_key(m.name) for m in group.members if OPERATORS.intersection(m.roles)}
+    for member in group.members:
+        if PARTICIPANTS.intersection(member.roles) and _entry_key(member.name) in operators:
+            raise InputError(
+                f"{member.name!r} could read every verdict: in a blind group, no name that is ever"
+                " a coordinator or an auditor is ever an owner or a proposer"
+            )
 
 
 def _refuse_repeats(what: str, names: Iterable[str]) -> None:

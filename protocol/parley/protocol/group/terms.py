@@ -18,9 +18,10 @@ class Participant(Struct, frozen=True, forbid_unknown_fields=True):
     key: Key
 
 
-class Terms(Struct, frozen=True, forbid_unknown_fields=True):
+class Terms(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     """What the group file fixes for a decision. A proposal repeats it and cannot change it."""
 
     owners: Annotated[tuple[Participant, ...], Meta(max_length=MAX_OWNERS)]
     readers: tuple[Name, ...]
     rule: Rule
+    circuit: Name | None = None  # only in a blind group

@@ -56,5 +56,7 @@ def kept_topic(topic: str | None, then: Roster, now: Roster) -> str | None:
 def option_readers(roster: Roster, topic: str | None, proposer: str | None) -> list[str]:
     """Who besides its proposer would read a new proposal. Raises as `admit_topic` does."""
     terms = roster.terms(admit_topic(roster, topic, proposer), proposer or "")
-    names = [*(owner.name for owner in terms.owners), *roster.coordinators, *roster.auditors]
+    names = [owner.name for owner in terms.owners]
+    if roster.mode.operators_read:
+        names += [*roster.coordinators, *roster.auditors]
     return [name for name in dict.fromkeys(names) if name != proposer]

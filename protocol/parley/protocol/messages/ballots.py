@@ -3,9 +3,11 @@
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
-from parley.protocol.choice.sheets import Assessment
-from parley.protocol.choice.verdicts import mask, pack, unpack
+from msgspec.structs import asdict
+
+from parley.protocol.choice.verdicts import pack, unpack
 from parley.protocol.errors import CheckFailed
 from parley.protocol.faults import Mismatch
 from parley.protocol.group.identity import Identity
@@ -16,13 +18,20 @@ from parley.protocol.messages.sealing import seal, unseal
 from parley.protocol.messages.shapes import (
     Ballot,
     BallotParcel,
+    BlindParcel,
+    Garbled,
     Opening,
-    Sealed,
+    OwnBallot,
+    OwnCopy,
+    SealedBallot,
+    ShareParcel,
     Signed,
     decode,
     encode,
 )
 from parley.protocol.messages.signing import sign, verify_signature
+
+Parcel = TypeVar("Parcel", BallotParcel, BlindParcel)
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,43 +39,86 @@ class VerifiedBallot:
     owner: str
     signed: Signed
     commitment: bytes | None  # None declines
+    garbled: Garbled | None
 
 
 def make_ballot(
     identity: Identity, proposal: VerifiedProposal, verdicts: Sequence[int], random: Random
-) -> BallotParcel:
+) -> OwnBallot:
+    assert proposal.roster.mode.operators_read  # it is sealed to the coordinator as it is
+    return OwnBallot(*_sign_verdicts(identity, proposal, verdicts, None, random))
+
+
+def make_blind_ballot(
+    identity: Identity,
+    proposal: VerifiedProposal,
+    verdicts: Sequence[int],
+    parcel: ShareParcel,
+    output_table: bytes,
+    random: Random,
+) -> OwnBallot:
+    """The parcel goes to the operators. The verdicts stay with the owner, for its own check."""
+    data, digest, roster = encode(parcel), proposal.digest, identity.roster
+    garbled = Garbled(
+        _hash("list", digest, parcel.hashes), output_table, _hash("parcel", digest, data)
+    )
+    signed, opening = _sign_verdicts(identity, proposal, verdicts, garbled, random)
+    operators = [*roster.coordinators, *roster.auditors]
+    sealed = seal(identity, encode(BlindParcel(signed, None, data)), operators, random)
+    own = seal(identity, encode(OwnCopy(signed, opening)), [identity.name], random)
+    return OwnBallot(signed, opening, encode(SealedBallot(**asdict(sealed), own=own)))
+
+
+def _sign_verdicts(
+    identity: Identity,
+    proposal: VerifiedProposal,
+    verdicts: Sequence[int],
+    garbled: Garbled | None,
+    random: Random,
+) -> tuple[Signed, Opening]:
     opening = Opening(random(32), pack(verdicts))
-    ballot = Ballot(proposal.digest, identity.name, _commit(proposal.digest, opening))
-    return BallotParcel(sign(identity.keys, "ballot", encode(ballot)), opening)
+    ballot = Ballot(proposal.digest, identity.name, _commit(proposal.digest, opening), garbled)
+    return sign(identity.keys, "ballot", encode(ballot)), opening
 
 
-def cast_ballot(
-    identity: Identity, proposal: VerifiedProposal, assessment: Assessment, random: Random
-) -> BallotParcel:
-    """Mask an owner's scores as the rule requires, and sign them."""
-    return make_ballot(identity, proposal, mask(assessment, proposal.body.terms.rule), random)
-
-
-def make_decline(identity: Identity, proposal: AuthenticProposal) -> BallotParcel:
+def make_decline(identity: Identity, proposal: AuthenticProposal) -> OwnBallot:
     ballot = Ballot(proposal.digest, identity.name, None)
-    return BallotParcel(sign(identity.keys, "ballot", encode(ballot)), None)
+    return OwnBallot(sign(identity.keys, "ballot", encode(ballot)), None)
 
 
-def seal_ballot(identity: Identity, parcel: BallotParcel, random: Random) -> bytes:
+def seal_ballot(identity: Identity, own: OwnBallot, random: Random) -> bytes:
+    if own.blind is not None:
+        return own.blind
+    parcel = BallotParcel(own.ballot, own.opening)
     # Encrypt to the owner too, so that any of its programs can check a receipt against the ballot.
     return encode(
         seal(identity, encode(parcel), [*identity.roster.coordinators, identity.name], random)
     )
 
 
-def unseal_ballot(identity: Identity, data: bytes, owner: str) -> BallotParcel:
-    sealed = decode(data, Sealed, "the ballot", owner)
-    return decode(unseal(identity, sealed, "the ballot"), BallotParcel, "the ballot", owner)
+def unseal_ballot(identity: Identity, data: bytes, owner: str, shape: type[Parcel]) -> Parcel:
+    """For whoever counts it."""
+    sealed = decode(data, SealedBallot, "the ballot", owner)
+    return decode(unseal(identity, sealed, "the ballot"), shape, "the ballot", owner)
+
+
+def unseal_own_ballot(identity: Identity, data: bytes) -> OwnBallot:
+    """From the owner's own slot."""
+    sealed = decode(data, SealedBallot, "the ballot", identity.name)
+    if sealed.own is None:
+        parcel = unseal_ballot(identity, data, identity.name, BallotParcel)
+        return OwnBallot(parcel.ballot, parcel.opening)
+    copy = decode(unseal(identity, sealed.own, "the ballot"), OwnCopy, "the ballot", None)
+    signed = decode(copy.ballot.body, Ballot, "the ballot", None)
+    if _commit(signed.proposal, copy.verdicts) != signed.commitment:
+        raise Mismatch("wrong_verdicts", "the slot holds other verdicts than its owner signed")
+    return OwnBallot(copy.ballot, copy.verdicts, data)
 
 
 def verify_ballot(
-    group: Group, proposal: AuthenticProposal, signed: Signed, time: int
+    group: Group, proposal: AuthenticProposal, signed: Signed, time: int, slot: str | None = None
 ) -> VerifiedBallot:
+    """`slot` is the owner in whose slot it was found."""
     owner = verify_signature(group, "ballot", signed, time)
     ballot = decode(signed.body, Ballot, "the ballot", owner)
     if ballot.owner != owner:
@@ -75,7 +127,25 @@ def verify_ballot(
         raise CheckFailed("wrong_proposal", f"the ballot of {owner} is for another proposal")
     if isinstance(proposal, VerifiedProposal) and owner not in proposal.owners:
         raise CheckFailed("wrong_owner", f"{owner} takes no part in this decision")
-    return VerifiedBallot(owner, signed, ballot.commitment)
+    if slot not in (None, owner):
+        raise CheckFailed("wrong_owner", f"the slot holds the ballot of {owner}")
+    is_share = bool(ballot.commitment and proposal.roster.mode.circuit)
+    if isinstance(proposal, VerifiedProposal) and is_share != (ballot.garbled is not None):
+        raise CheckFailed("malformed", f"the ballot of {owner} is for another ballot mode", owner)
+    return VerifiedBallot(owner, signed, ballot.commitment, ballot.garbled)
+
+
+def open_parcel(
+    proposal: VerifiedProposal, ballot: VerifiedBallot, data: bytes | None
+) -> ShareParcel:
+    """A blind ballot's parcel, if it and its list are the ones that were signed."""
+    owner, garbled = ballot.owner, ballot.garbled
+    if not (garbled and data) or _hash("parcel", proposal.digest, data) != garbled.parcel:
+        raise CheckFailed("bad_share", f"the parcel is not what {owner} signed")
+    parcel = decode(data, ShareParcel, "the parcel", owner)
+    if _hash("list", proposal.digest, parcel.hashes) != garbled.hashes:
+        raise CheckFailed("bad_share", f"the parcel's list is not what {owner} signed", owner)
+    return parcel
 
 
 def open_verdicts(
@@ -86,7 +156,7 @@ def open_verdicts(
     if _commit(proposal.digest, opening) != ballot.commitment:
         raise Mismatch("wrong_verdicts", f"these verdicts are not what {ballot.owner} signed")
     try:
-        return unpack(opening.verdicts, len(proposal.options))
+        return unpack(opening.verdicts, proposal.count)
     except ValueError:
         # Leave the cause out of the message, since it could quote a score.
         raise Mismatch(
@@ -95,4 +165,8 @@ def open_verdicts(
 
 
 def _commit(proposal: bytes, opening: Opening) -> bytes:
-    return hashlib.sha256(context("verdicts") + proposal + opening.salt + opening.verdicts).digest()
+    return _hash("verdicts", proposal, opening.salt + opening.verdicts)
+
+
+def _hash(purpose: str, proposal: bytes, data: bytes) -> bytes:
+    return hashlib.sha256(context(purpose) + proposal + data).digest()

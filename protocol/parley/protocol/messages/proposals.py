@@ -1,6 +1,7 @@
 """Step 1: a proposer puts options to the owners that the group file names."""
 
 import hashlib
+from contextlib import suppress
 from dataclasses import dataclass
 
 import msgspec
@@ -9,10 +10,11 @@ from msgspec import Raw, Struct
 from parley.protocol.choice.options import Options
 from parley.protocol.choice.values import clean_text, fold
 from parley.protocol.errors import CheckFailed, InputError
+from parley.protocol.garbling import Circuit
 from parley.protocol.group.identity import Identity
 from parley.protocol.group.keys import Keys, Random, context
 from parley.protocol.group.roster import Group, Roster
-from parley.protocol.group.terms import Id
+from parley.protocol.group.terms import Id, Terms
 from parley.protocol.group.topics import admit_topic, topic_key
 from parley.protocol.limits import (
     MAX_DEADLINE_SECONDS,
@@ -22,8 +24,18 @@ from parley.protocol.limits import (
     require_decidable,
     require_within,
 )
-from parley.protocol.messages.sealing import is_sealed_to, seal, unseal
-from parley.protocol.messages.shapes import Bytes32, Proposal, Sealed, Signed, decode, encode
+from parley.protocol.messages.content import Content, hide, read_content
+from parley.protocol.messages.sealing import is_sealed_to, is_sealed_to_exactly, seal, unseal
+from parley.protocol.messages.shapes import (
+    Bytes32,
+    Proposal,
+    ProposalParcel,
+    Sealed,
+    Signed,
+    SignedProposal,
+    decode,
+    encode,
+)
 from parley.protocol.messages.signing import sign, verify_signature
 
 _MAX_CLOCK_LEAD = 5 * 60_000
@@ -35,7 +47,7 @@ class AuthenticProposal:
 
     id: str
     proposer: str
-    signed: Signed
+    signed: SignedProposal
     digest: bytes
     time: int  # the broker's timestamp, or where there is none the proposer's
     roster: Roster
@@ -46,8 +58,19 @@ class VerifiedProposal(AuthenticProposal):
     """Authentic, within the limits, and with the terms that the group file gives."""
 
     body: Proposal
-    options: Options
     owners: tuple[str, ...]
+    count: int  # of the options
+    content: Content | None  # None for the operators of a blind group
+
+    @property
+    def title(self) -> str | None:
+        return self.content.title if self.content else None
+
+    @property
+    def options(self) -> Options:
+        if self.content is None:
+            raise InputError("in a blind group, only the owners and the proposer read the options")
+        return self.content.options
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,7 +107,7 @@ class Question:
         body = proposal.body
         # Compared as bytes, since Python holds that true equals 1.
         return _canonical(self.title, self.topic, self.after, self.options) == _canonical(
-            body.title, body.topic, body.after, proposal.options
+            proposal.title or "", body.topic, body.after, proposal.options
         )
 
 
@@ -115,29 +138,33 @@ def make_proposal(
         raise InputError("the timeout must be above zero and within the limit of 30 days")
     topic = admit_topic(identity.roster, question.topic, identity.name)
     terms = identity.roster.terms(topic, identity.name)
-    require_decidable(len(question.options), len(terms.owners))
+    title, options = question.title, question.options
+    require_countable(terms, len(options))
+    if terms.circuit:
+        content, hidden, choices = hide(title, options, random)
+    else:
+        content, hidden, choices = Content(title, options), None, Raw(encode(options.to_document()))
     body = Proposal(
         group=identity.group.id,
         id=decision_id(identity.group.id, identity.keys.public.sign, label),
         label=label,
         nonce=random(32),
         topic=topic,
-        title=question.title,
+        title="" if hidden else title,
         after=question.after,
         terms=terms,
         created=now,
         deadline=now + round(timeout * 1000),
-        choices=Raw(encode(question.options.to_document())),
+        choices=choices,
     )
-    data = encode(body)
-    _require_size(data)
-    signed = sign(identity.keys, "proposal", data)
+    signed = _with_content(sign(identity.keys, "proposal", encode(body)), hidden)
+    _require_size(signed)
     known = (body.id, identity.name, signed, _digest(signed), now, identity.roster)
-    return VerifiedProposal(*known, body, question.options, _owner_names(body))
+    return VerifiedProposal(*known, body, _owner_names(body), len(options), content)
 
 
 def audience(proposal: AuthenticProposal) -> list[str]:
-    """Who may read a proposal and its outcome."""
+    """Who is sent a proposal and its receipt."""
     owners = (
         proposal.owners if isinstance(proposal, VerifiedProposal | InadmissibleProposal) else ()
     )
@@ -145,29 +172,54 @@ def audience(proposal: AuthenticProposal) -> list[str]:
 
 
 def seal_proposal(identity: Identity, proposal: VerifiedProposal, random: Random) -> bytes:
-    return encode(seal(identity, encode(proposal.signed), audience(proposal), random))
+    signed, content = proposal.signed, None
+    if signed.content is not None:
+        content = seal(identity, signed.content, _participants(proposal), random)
+    parcel = ProposalParcel(signed.key, signed.body, signed.signature, content)
+    return encode(seal(identity, encode(parcel), audience(proposal), random))
 
 
 def open_proposal(
     identity: Identity, id: str, data: bytes, stored_at: int
 ) -> VerifiedProposal | InvalidProposal:
     sealed = decode(data, Sealed, "the proposal", None)
-    signed = decode(unseal(identity, sealed, "the proposal"), Signed, "the proposal", None)
+    parcel = decode(unseal(identity, sealed, "the proposal"), ProposalParcel, "the proposal", None)
+    content = None
+    if parcel.content:
+        with suppress(CheckFailed):  # as for an operator
+            content = unseal(identity, parcel.content, "its content")
+    signed = _with_content(parcel, content)
     proposal = verify_proposal(identity.group, id, signed, stored_at)
-    if isinstance(proposal, VerifiedProposal):
-        # Reject a proposal that is not encrypted to every participant: an owner who cannot read
-        # it would be reported missing.
-        for name in audience(proposal):
-            if not is_sealed_to(sealed, proposal.roster.members[name].keys.encrypt):
-                known = (id, proposal.proposer, signed, proposal.digest, stored_at, proposal.roster)
-                return InvalidProposal(*known, f"it is not encrypted to {name}")
+    if isinstance(proposal, VerifiedProposal) and (
+        why := _why_missealed(identity, proposal, sealed, parcel.content)
+    ):
+        known = (id, proposal.proposer, signed, proposal.digest, stored_at, proposal.roster)
+        return InvalidProposal(*known, why)
     return proposal
+
+
+def _why_missealed(
+    identity: Identity, proposal: VerifiedProposal, sealed: Sealed, content: Sealed | None
+) -> str | None:
+    """An owner who cannot read a proposal would be reported missing, so it is invalid."""
+    roster, participants = proposal.roster, _participants(proposal)
+    for name in audience(proposal):
+        if not is_sealed_to(sealed, roster.members[name].keys.encrypt):
+            return f"it is not encrypted to {name}"
+    if roster.mode.operators_read:
+        return "it has hidden content, and the group is not blind" if content else None
+    if not (content and is_sealed_to_exactly(content, roster, participants)):
+        return "its content is not encrypted to the owners and the proposer alone"
+    if identity.name in participants and proposal.content is None:
+        return "its content does not decrypt"
+    return None
 
 
 def verify_proposal(
     group: Group, id: str, signed: Signed, stored_at: int | None = None
 ) -> VerifiedProposal | InvalidProposal:
     """Check a proposal. Raises if it is not authentic, since only an authentic one is answered."""
+    signed = signed if isinstance(signed, SignedProposal) else _with_content(signed, None)
     address = decode(signed.body, _Address, "the proposal", None)
     time = address.created if stored_at is None else stored_at
     proposer = verify_signature(group, "proposal", signed, time)
@@ -177,14 +229,14 @@ def verify_proposal(
         raise CheckFailed("wrong_decision", "the id is not derived from this key", proposer)
     known = (id, proposer, signed, _digest(signed), time, group.at(time))
     try:
-        _require_size(signed.body)
+        _require_size(signed)
         body = decode(signed.body, Proposal, "it", None)
         _require_terms(group, body, proposer, time)
-        options = Options.parse(decode(body.choices, dict[str, object], "its options", None))
-        require_decidable(len(options), len(body.terms.owners))
+        count, content = read_content(body, signed.content)
+        require_countable(body.terms, count)
     except (CheckFailed, InputError) as error:
         return InvalidProposal(*known, str(error)[:MAX_TITLE_LENGTH])
-    return VerifiedProposal(*known, body, options, _owner_names(body))
+    return VerifiedProposal(*known, body, _owner_names(body), count, content)
 
 
 def admit(proposal: VerifiedProposal | InvalidProposal) -> VerifiedProposal | InvalidProposal:
@@ -220,8 +272,22 @@ def _require_terms(group: Group, body: Proposal, proposer: str, time: int) -> No
                 raise InputError(f"it differs from the group file in its {field}")
 
 
-def _require_size(body: bytes) -> None:
-    require_within(len(body), MAX_PROPOSAL_BYTES, "bytes in a proposal")
+def require_countable(terms: Terms, options: int) -> None:
+    require_decidable(options, len(terms.owners))
+    if terms.circuit:
+        Circuit(terms.rule, options, len(terms.owners))  # refuses one past its own limits
+
+
+def _participants(proposal: VerifiedProposal) -> list[str]:
+    return [proposal.proposer, *proposal.owners]
+
+
+def _with_content(signed: Signed, content: bytes | None) -> SignedProposal:
+    return SignedProposal(signed.key, signed.body, signed.signature, content)
+
+
+def _require_size(signed: SignedProposal) -> None:
+    require_within(signed.size, MAX_PROPOSAL_BYTES, "bytes in a proposal")
 
 
 def _require_text(text: object, limit: int, what: str) -> None:

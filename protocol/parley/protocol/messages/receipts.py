@@ -52,8 +52,10 @@ def make_receipt(
     ballots: Sequence[Signed],
     outcome: Outcome,
     now: int,
+    labels: bytes | None = None,
 ) -> AuthenticReceipt:
-    body = Receipt(identity.group.id, proposal.id, proposal.digest, tuple(ballots), outcome, now)
+    known = (identity.group.id, proposal.id, proposal.digest)
+    body = Receipt(*known, tuple(ballots), outcome, now, labels)
     signed = sign(identity.keys, "receipt", _encode_fixed_width(body))
     return AuthenticReceipt(identity.name, signed, body, _transcript_hash(signed))
 
@@ -67,8 +69,9 @@ def seal_receipt(
 ) -> bytes:
     for_readers = None
     # A decision that stopped has no rule to replay, so nobody is shown its verdicts.
-    if isinstance(proposal, VerifiedProposal) and receipt.body.outcome.status in DECIDED:
-        for_readers = seal(identity, encode(openings), proposal.body.terms.readers, random)
+    readers = proposal.body.terms.readers if isinstance(proposal, VerifiedProposal) else ()
+    if readers and receipt.body.outcome.status in DECIDED:
+        for_readers = seal(identity, encode(openings), readers, random)
     recipients = [*audience(proposal), identity.name]
     return encode(
         ReceiptParcel(seal(identity, encode(receipt.signed), recipients, random), for_readers)

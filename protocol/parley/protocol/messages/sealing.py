@@ -12,13 +12,20 @@ from parley.protocol.errors import CheckFailed
 from parley.protocol.faults import NotARecipient, UnknownKey
 from parley.protocol.group.identity import Identity
 from parley.protocol.group.keys import Random, key_hint
+from parley.protocol.group.roster import Roster
 from parley.protocol.messages.shapes import Sealed
 
 
-def seal(identity: Identity, body: bytes, recipients: Iterable[str], random: Random) -> Sealed:
-    """Encrypt to the current key of each of `recipients` that is still a member."""
+def seal(
+    identity: Identity,
+    body: bytes,
+    recipients: Iterable[str],
+    random: Random,
+    roster: Roster | None = None,
+) -> Sealed:
+    """Encrypt to the key of each of `recipients` that is a member now, or else in `roster`."""
     body_key, nonce = random(32), random(24)
-    members = identity.roster.members
+    members = (roster or identity.roster).members
     peers = (members[name].keys.encrypt for name in recipients if name in members)
     wrapped = {
         key_hint(peer): sodium.crypto_secretbox_easy(
@@ -46,3 +53,7 @@ def unseal(identity: Identity, sealed: Sealed, what: str) -> bytes:
 
 def is_sealed_to(sealed: Sealed, encryption_key: bytes) -> bool:
     return key_hint(encryption_key) in sealed.keys
+
+
+def is_sealed_to_exactly(sealed: Sealed, roster: Roster, names: Iterable[str]) -> bool:
+    return sealed.keys.keys() == {key_hint(roster.members[name].keys.encrypt) for name in names}

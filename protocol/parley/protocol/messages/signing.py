@@ -8,6 +8,7 @@ from parley.protocol.messages.shapes import Kind, Signed
 
 SIGNED_BY: dict[Kind, Role] = {
     "proposal": "proposer",
+    "seed": "owner",
     "ballot": "owner",
     "receipt": "coordinator",
     "audit": "coordinator",

@@ -1,0 +1,36 @@
+"""The secret from which every owner of a blind decision garbles the same circuit.
+
+With a rival's parcel it gives that rival's verdicts, so it is never saved or logged.
+"""
+
+from parley.protocol.errors import CheckFailed
+from parley.protocol.group.identity import Identity
+from parley.protocol.group.keys import Random
+from parley.protocol.messages.proposals import VerifiedProposal
+from parley.protocol.messages.sealing import is_sealed_to_exactly, seal, unseal
+from parley.protocol.messages.shapes import Sealed, Seed, Signed, decode, encode
+from parley.protocol.messages.signing import sign, verify_signature
+
+
+def draw_seed(identity: Identity, proposal: VerifiedProposal, random: Random) -> bytes:
+    """Sealed to the keys that the proposal was, on which all owners agree even in a rotation."""
+    signed = sign(identity.keys, "seed", encode(Seed(proposal.digest, random(32))))
+    return encode(seal(identity, encode(signed), proposal.owners, random, proposal.roster))
+
+
+def open_seed(
+    identity: Identity, proposal: VerifiedProposal, owner: str | None, data: bytes, stored_at: int
+) -> bytes:
+    """The seed in `owner`'s slot. Raises unless it is valid."""
+    if owner not in proposal.owners:
+        raise CheckFailed("wrong_owner", "the seed is from a member that takes no part")
+    sealed = decode(data, Sealed, "the seed", owner)
+    if not is_sealed_to_exactly(sealed, proposal.roster, proposal.owners):
+        raise CheckFailed("wrong_recipients", "the seed is not encrypted to the owners alone")
+    signed = decode(unseal(identity, sealed, "the seed"), Signed, "the seed", owner)
+    if verify_signature(identity.group, "seed", signed, stored_at) != owner:
+        raise CheckFailed("wrong_owner", f"the seed in the slot of {owner} is another's")
+    body = decode(signed.body, Seed, "the seed", owner)
+    if body.proposal != proposal.digest:
+        raise CheckFailed("wrong_proposal", "the seed is for another proposal")
+    return body.seed
