@@ -11,8 +11,10 @@ if TYPE_CHECKING:
     from parley.bus.endpoint import Endpoint as Endpoint
     from parley.bus.errors import BusError as BusError, Unreachable as Unreachable
     from parley.client.audit import AuditLog as AuditLog
+    from parley.client.changes import Changes as Changes
     from parley.client.client import Client as Client, Progress as Progress
     from parley.client.member import Member as Member, connect as connect
+    from parley.client.offering import Offering as Offering
     from parley.client.owner import OwnerSession as OwnerSession
     from parley.client.standing import Standing as Standing, Unconfirmed as Unconfirmed
     from parley.client.verifying import verify_file as verify_file
@@ -24,8 +26,10 @@ _EXPORTS = {
     "bus.endpoint": ["Endpoint"],
     "bus.errors": ["BusError", "Unreachable"],
     "client.audit": ["AuditLog"],
+    "client.changes": ["Changes"],
     "client.client": ["Client", "Progress"],
     "client.member": ["Member", "connect"],
+    "client.offering": ["Offering"],
     "client.owner": ["OwnerSession"],
     "client.standing": ["Standing", "Unconfirmed"],
     "client.verifying": ["verify_file"],

@@ -37,6 +37,12 @@ class Folder:
             raise InputError(f"{folder.path} is no member's folder; `parley join` makes one")
         return folder
 
+    @classmethod
+    def holding(cls, group: StrPath) -> Self | None:
+        """The folder whose group file this is. Such a copy changes only as the host's does."""
+        folder = cls(Path(group).parent)
+        return folder if folder.group == Path(group) and folder.exists() else None
+
     def exists(self) -> bool:
         """False for a folder with only a daemon's records. The settings are written last."""
         return self.settings.is_file()

@@ -5,6 +5,7 @@ a card in any name, so only its fingerprint, heard from its holder, shows whose 
 """
 
 import hashlib
+import re
 import unicodedata
 from typing import Annotated, Literal
 
@@ -68,6 +69,14 @@ def fingerprint(data: bytes, blocks: int) -> str:
     """Blocks of five digits, which can be read aloud in any language."""
     number = int.from_bytes(hashlib.sha256(data).digest())
     return " ".join(f"{number // 100_000**block % 100_000:05}" for block in range(blocks))
+
+
+def is_fingerprint(typed: str, actual: str) -> bool:
+    """Whether a person's digits are these, however they are spaced. Raises if some are missing."""
+    digits, expected = re.sub(r"[\s-]", "", typed), actual.replace(" ", "")
+    if not re.fullmatch(f"[0-9]{{{len(expected)}}}", digits):
+        raise InputError(f"--fingerprint takes all {len(expected)} digits, got {typed!r}")
+    return digits == expected
 
 
 def _statement(name: str, keys: PublicKeys) -> bytes:

@@ -1,0 +1,64 @@
+"""What a daemon does about changes to a hosted group: wait to join, and tell its person."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import suppress
+
+from parley.bus.changes import ChangeStream, is_listed, name_in, open_changes
+from parley.bus.endpoint import Endpoint, Servers
+from parley.bus.errors import BusError
+from parley.files.disk import StrPath
+from parley.files.folder import Folder
+from parley.files.membership import Membership
+from parley.protocol.errors import CheckFailed, InputError
+from parley.protocol.group.revisions import is_draft
+from parley.runtime.logs import log
+from parley.runtime.tasks import together
+
+Tell = Callable[..., None]  # takes an event, and its facts as keywords
+
+_LOOK_TO_JOIN = 0.25
+_LOOK_FOR_OFFERS = 5.0
+
+
+def tell_log(event: str, **facts: object) -> None:
+    log().warning(event, **facts)
+
+
+async def joined(
+    server: Servers, group: StrPath, key: StrPath, tell: Tell = tell_log
+) -> Membership:
+    """A daemon's membership. In a hosted group, wait until it can decide and lists this member."""
+    if (folder := Folder.holding(group)) and not is_listed(folder, key):
+        log().info("waiting_to_join", cause="not every member has joined and accepted the group")
+        async with open_changes(Endpoint.of(server), folder, key, persist=True) as stream:
+            await stream.listen()
+            await together(
+                stream.connection.until_refused(),
+                _until_listed(stream, folder, key),
+                tell_of_offers(stream, name_in(folder, key), tell),
+            )
+    return Membership(group, key, early=True)
+
+
+async def tell_of_offers(stream: ChangeStream, member: str, tell: Tell) -> None:
+    """Once for each offer that waits for this member. Runs until cancelled."""
+    told = None
+    while True:
+        with suppress(BusError, CheckFailed, InputError):  # `parley doctor` explains these
+            offer = await stream.offer()
+            if offer and offer != told and member in offer.group.at(0).members:
+                # The host accepts for its own members, a moment after it offers.
+                await asyncio.sleep(_LOOK_TO_JOIN)
+                if not is_draft(offer.group) and not await stream.acceptance(offer, member):
+                    tell("change_waits", fingerprint=offer.fingerprint, run="parley group adopt")
+                told = offer
+        await stream.until_offer(_LOOK_FOR_OFFERS)
+
+
+async def _until_listed(stream: ChangeStream, folder: Folder, key: StrPath) -> None:
+    while True:
+        with suppress(BusError):
+            if await stream.keep_up() and is_listed(folder, key):
+                return
+        await asyncio.sleep(_LOOK_TO_JOIN)
