@@ -85,7 +85,7 @@ def test_an_open_group_shows_that_owners_read_verdicts():
     [
         (
             {"Ana": scores(None, 1, None), "Bob": scores(None, None, 1)},
-            "“garden”, ruled out by Bob",
+            "2 options came equally near, each ruled out by one owner: “garden” by Bob;",
         ),
         ({"Ana": scores(None, 1, None), "Bob": scores(1, 1, 1)}, "the only option"),
         ({"Ana": scores(1, 1, 1)}, "No answer in time from Bob"),

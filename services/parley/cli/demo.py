@@ -2,6 +2,7 @@
 
 import asyncio
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -11,6 +12,7 @@ from parley.broker.binary import find_binary
 from parley.cli import exits, terminal
 from parley.cli.outcomes import live_progress, print_outcome, print_standing
 from parley.client import Finding, Standing, connect
+from parley.client.verifying import Verification
 from parley.files import load_spec
 from parley.files.disk import require_writable, write_bytes
 from parley.protocol.choice.rules import Rule
@@ -31,6 +33,7 @@ _TIMEOUT = 300
 @flags.rule_option
 @flags.ballots_option
 @click.option("--report", type=flags.FILE, help="Also write the decision as an HTML page.")
+@click.option("--verdicts", is_flag=True, help="Show sealed scores and red lines in that page.")
 @flags.json_option
 def command(
     spec_path: str | None,
@@ -40,12 +43,15 @@ def command(
     rule: Rule,
     ballots: ModeName,
     report: Path | None,
+    verdicts: bool,
     as_json: bool,
 ) -> None:
     """Decide SPEC, or the venue example, over a throwaway broker, and show each member's view.
 
     The coordinator, the auditor and each owner run in a process of their own.
     """
+    if verdicts and not report:
+        raise click.UsageError("--verdicts goes with --report.")
     spec = load_spec(
         spec_path or VENUE, options_path, encoding=encoding, transpose=transpose, warn=terminal.warn
     )
@@ -62,16 +68,30 @@ def command(
         raise SystemExit(exits.INTERRUPTED)
     audited = views[trial.names("auditor")[0]]
     if report:
-        from parley.report import render_receipt
-
-        write_bytes(report, render_receipt(trial.group, save(audited)).encode())
+        note = _write_report(report, trial, audited, verdicts)
     if as_json:
         terminal.print_json_chunks(Standing.of(audited).json_chunks())
     else:
         _print_views(trial, views)
     if report:
-        click.echo(terminal.printable(f"Wrote {report}."), err=True)
+        click.echo(terminal.printable(f"Wrote {report}.{note}"), err=True)
     raise SystemExit(exits.for_status(audited.status))
+
+
+def _write_report(path: Path, trial: Trial, audited: Finding, verdicts: bool) -> str:
+    """Returns what to say about the page's sealed verdicts, if it has any."""
+    from parley.report.facts import Facts, facts_of
+    from parley.report.page import render
+
+    facts, note = facts_of(Verification.of_receipt(trial.group, save(audited))), ""
+    if isinstance(facts, Facts) and facts.sealed and facts.verdicts:
+        if verdicts:
+            note = " It shows every owner's sealed verdicts, so share it with care."
+        else:
+            facts = replace(facts, verdicts={})
+            note = " It leaves out the sealed verdicts; --verdicts adds them."
+    write_bytes(path, render(facts).encode())
+    return note
 
 
 async def _decide(trial: Trial, spec: Spec) -> dict[str, Finding]:

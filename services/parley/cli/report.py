@@ -1,5 +1,6 @@
 """`parley report`: a receipt or a local record as one HTML page."""
 
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,8 +10,10 @@ from parley.cli import exits, terminal
 from parley.client import verify_file
 from parley.files.disk import require_writable, write_bytes
 from parley.flags import FILE, group_option
+from parley.protocol.checks import Check
+from parley.protocol.errors import ParleyError
 from parley.report.facts import Facts, Failure, facts_of
-from parley.report.page import render
+from parley.report.page import is_page, render
 
 
 @click.command()
@@ -25,7 +28,11 @@ def command(receipt: str, out: Path, no_verdicts: bool, group: Path) -> None:
     is not confirmed; the page then says so.
     """
     require_writable(out, inputs=(receipt, group))
-    facts = facts_of(verify_file(receipt, group))
+    try:
+        facts = facts_of(verify_file(receipt, group))
+    except ParleyError:
+        _withdraw(out)
+        raise
     if no_verdicts and isinstance(facts, Facts):
         facts = replace(facts, verdicts={})
     page = render(facts).encode()
@@ -43,3 +50,16 @@ def command(receipt: str, out: Path, no_verdicts: bool, group: Path) -> None:
     if facts.trust == "unconfirmed":
         terminal.warn("the outcome is not confirmed; save the receipt again once it is")
         raise SystemExit(exits.UNCONFIRMED)
+
+
+def _withdraw(out: Path) -> None:
+    """An earlier report would pass for this file's. Anything else at `out` is left alone."""
+    start = b""
+    with suppress(OSError):
+        if str(out) != "-" and out.is_file():
+            with out.open("rb") as file:
+                start = file.read(1024)
+    if is_page(start):
+        unread = Check("reading", "failed", "it could not be checked; `parley verify` says why")
+        write_bytes(out, render(Failure([unread])).encode())
+        terminal.warn(f"{out} held an earlier report, and now says that this file failed")

@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 
 from parley.client.verifying import Verification
 from parley.protocol.checks import Check
+from parley.protocol.choice.labels import spell_time
 from parley.protocol.choice.options import Options
 from parley.protocol.choice.rules import Rule
 from parley.protocol.choice.values import same_json
@@ -14,6 +15,7 @@ from parley.protocol.choice.verdicts import mask
 from parley.protocol.decision.finding import Finding
 from parley.protocol.decision.trust import Trust
 from parley.protocol.group.roster import Group
+from parley.protocol.local.record import caption
 from parley.protocol.local.replay import digest, parse_transcript, replay
 from parley.protocol.messages.proposals import audience
 from parley.protocol.messages.shapes import DECIDED
@@ -46,6 +48,7 @@ class Facts:
     transcript_sha256: str
     rule: Rule | None
     options: Options | None  # None when the proposal was invalid
+    columns: Sequence[str] | None = None  # their order, where `options` has lost it
     winner: int | None
     owners: Sequence[str]
     verdicts: Mapping[str, Sequence[int]]  # those in the file: every owner's, some or none
@@ -105,16 +108,21 @@ def _record_facts(document: object, checks: list[Check]) -> Facts:
         for index, option in enumerate(options)
         if same_json(option, result.decision) and all(row[index] >= 0 for row in verdicts.values())
     )
+    kept = caption(document)
+    columns = kept.columns
+    if columns is None and len(first := list(options[0])) > 1 and first == sorted(first):
+        columns = []  # sorted for the hash, so no attribute is known to have come first
     return Facts(
         trust="unsigned",
-        title="A local decision",
+        title=kept.title or "A local decision",
+        columns=columns,
         status=result.status,
         checks=checks,
         viewers=[
             Viewer("Whoever ran it", (), "all", "all", "all"),
             Viewer("Whoever holds the record", (), "all", "all", "none"),
         ],
-        transcript_sha256=digest(transcript),
+        transcript_sha256=digest(transcript, document.get("transcript_sha256")),
         rule=rule,
         options=options,
         winner=next(matching, None),
@@ -155,4 +163,4 @@ def _viewers(finding: Finding) -> list[Viewer]:
 
 
 def _spell(time: int) -> str:
-    return f"{to_instant(time):%Y-%m-%d %H:%M:%S} UTC"
+    return spell_time(to_instant(time).replace(microsecond=0))

@@ -56,7 +56,7 @@ def heat_map(
         given = [column[option] for column in verdicts.values()]
         cells = _cells(option, given, ranking)
         struck = any(verdict < 0 for verdict in given)
-        return Row(option + 1, labels.label(option, 8, 48), cells, option == winner, struck)
+        return Row(option + 1, labels.label(option, 8, 80), cells, option == winner, struck)
 
     return HeatMap(
         owners=list(verdicts),

@@ -21,11 +21,29 @@ _UNSHOWABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u206
 
 
 def render(facts: Facts | Failure) -> str:
+    return _render(facts, "base.html")
+
+
+def render_body(facts: Facts | Failure) -> Markup:
+    """For another page to include, beside `stylesheet()`. It has no inline style or script."""
+    return Markup(_render(facts, "body.html"))
+
+
+def stylesheet() -> str:
+    return files("parley.report").joinpath("templates/style.css").read_text(encoding="utf-8")
+
+
+def is_page(start: bytes) -> bool:
+    """Whether a file that starts so was written by `render`."""
+    return b'<meta name="generator" content="parley-report/' in start
+
+
+def _render(facts: Facts | Failure, frame: str) -> str:
     if isinstance(facts, Failure):
-        return _environment().get_template("failure.html").render(checks=facts.checks)
+        return _environment().get_template("failure.html").render(checks=facts.checks, frame=frame)
     page: dict[str, object] = {"winner": None, "reasons": None, "map": None, "competing": None}
     if facts.options is not None:
-        labels, ranking = Labels(facts.options), None
+        labels, ranking = Labels(facts.options, facts.columns), None
         if facts.rule and facts.status in DECIDED and len(facts.verdicts) == len(facts.owners):
             ranking = Ranking(facts.rule, facts.verdicts, facts.winner)
             page["reasons"] = list(reasons(ranking, facts.verdicts, labels))
@@ -33,7 +51,7 @@ def render(facts: Facts | Failure) -> str:
         if facts.winner is not None:
             page["winner"] = labels.label(facts.winner, 40, 400)
         page["map"] = heat_map(len(facts.options), labels, facts.verdicts, facts.winner, ranking)
-    return _environment().get_template("decision.html").render(page, facts=facts)
+    return _environment().get_template("decision.html").render(page, facts=facts, frame=frame)
 
 
 @cache
@@ -46,7 +64,7 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    style = files("parley.report").joinpath("templates/style.css").read_text(encoding="utf-8")
+    style = stylesheet()
     environment.globals.update(
         style=Markup(style),
         style_hash=b64encode(sha256(style.encode()).digest()).decode(),

@@ -19,6 +19,7 @@ RULE_IN_WORDS: dict[Rule, str] = {
 }
 
 _MAX_DIGITS = 9
+_MAX_MISSES = 3
 
 
 def reasons(
@@ -26,10 +27,8 @@ def reasons(
 ) -> Iterator[str]:
     total, competing = len(ranking.objections), len(ranking.values)
     if not competing:
-        (nearest,) = ranking.nearest_struck(1)
-        objectors = [owner for owner, row in verdicts.items() if row[nearest] < 0]
         yield "Every option crossed at least one owner's red line, and a red line is never traded."
-        yield f"The nearest miss was {labels.mention(nearest)}, ruled out by {listing(objectors)}."
+        yield _nearest_misses(ranking, verdicts, labels)
         return
     if competing == total:
         yield "No option crossed a red line."
@@ -39,8 +38,27 @@ def reasons(
         yield "The winner was the only option that every owner could accept."
         return
     yield f"The {ranking.rule} rule {RULE_IN_WORDS[ranking.rule]}."
-    winner, second = ranking.best(2)
-    yield _margin(ranking, winner, second, f"the runner-up, {labels.mention(second)}")
+    winner, second, *third = ranking.best(3)
+    is_joint = third and ranking.merit(third[0]) == ranking.merit(second)
+    runner_up = "a joint runner-up" if is_joint else "the runner-up"
+    yield _margin(ranking, winner, second, f"{runner_up}, {labels.mention(second)}")
+
+
+def _nearest_misses(ranking: Ranking, verdicts: Mapping[str, Sequence[int]], labels: Labels) -> str:
+    """Every option with the fewest objections, so that a tie singles out no owner."""
+    fewest = min(ranking.objections)
+    tied = [option for option, count in enumerate(ranking.objections) if count == fewest]
+
+    def objectors(options: Sequence[int]) -> str:
+        return listing([who for who, row in verdicts.items() if any(row[o] < 0 for o in options)])
+
+    if len(tied) == 1:
+        return f"The nearest miss was {labels.mention(tied[0])}, ruled out by {objectors(tied)}."
+    owners = "one owner" if fewest == 1 else f"{fewest} owners"
+    lead = f"{len(tied):,} options came equally near, each ruled out by {owners}"
+    if len(tied) > _MAX_MISSES:
+        return f"{lead}. Those red lines came from {objectors(tied)}."
+    return f"{lead}: {'; '.join(f'{labels.mention(o)} by {objectors([o])}' for o in tied)}."
 
 
 def _margin(ranking: Ranking, winner: int, second: int, runner_up: str) -> str:

@@ -6,9 +6,10 @@ built-in types, finite numbers, 64-bit integers, valid Unicode, and no two keys 
 
 import re
 import reprlib
+from base64 import b64encode
 from collections.abc import Collection, Iterable, Mapping
 from math import isfinite
-from typing import TypeAlias, TypeVar, get_args, get_type_hints
+from typing import Any, TypeAlias, TypeVar, get_args, get_type_hints
 from unicodedata import normalize
 
 import msgspec
@@ -117,9 +118,32 @@ def all_plain(values: Iterable[object]) -> bool:
 def convert(document: object, shape: type[T], refusal: str) -> T:
     """Read plain values as `shape`, or raise an `InputError` that starts with `refusal`."""
     try:
-        return msgspec.convert(document, shape)
+        found = msgspec.convert(document, shape)
     except (msgspec.ValidationError, UnicodeEncodeError) as error:
         raise InputError(_advice_to_upgrade(document, shape) or f"{refusal}: {error}") from None
+    if place := _altered_base64(document, found):
+        raise InputError(f"{refusal}: the base64 at {show(place)} is not as Parley writes it")
+    return found
+
+
+def _altered_base64(document: object, found: object) -> str | None:
+    """Decoders ignore the spare bits of base64, so an edited file could read as the original."""
+    pairs: list[tuple[str, Any, Any]] = [("$", document, found)]
+    for place, given, read in pairs:
+        if given is read:
+            continue
+        if isinstance(read, bytes) and isinstance(given, str):
+            if b64encode(read).decode() != given:
+                return place
+        elif isinstance(read, msgspec.Struct | dict) and isinstance(given, dict):
+            if isinstance(read, msgspec.Struct):
+                values = msgspec.structs.astuple(read)
+                read = dict(zip(read.__struct_encode_fields__, values, strict=True))
+            pairs += [(f"{place}.{key}", given[key], read[key]) for key in given if key in read]
+        elif isinstance(read, list | tuple) and isinstance(given, list | tuple):
+            items = enumerate(zip(given, read, strict=False))
+            pairs += [(f"{place}[{at}]", *pair) for at, pair in items]
+    return None
 
 
 def _advice_to_upgrade(document: object, shape: type) -> str | None:

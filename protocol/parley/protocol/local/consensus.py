@@ -42,6 +42,7 @@ class ConsensusResult(Struct, frozen=True):
     verdicts: Mapping[str, Sequence[int]]  # by owner, as the rule saw them
     warnings: list[str]  # each starts with its owner's name, and tells of that owner's sheet
     transcript: Transcript
+    title: str = ""
 
     def __repr__(self) -> str:
         return f"ConsensusResult(status={self.status!r}, decision={self.decision!r})"
@@ -64,11 +65,12 @@ def run_consensus(
 
 
 def decide_spec(spec: Spec, rule: str = "egalitarian") -> ConsensusResult:
-    return _decide({sheet.owner: sheet for sheet in spec.sheets}, spec.options, parse_rule(rule))
+    sheets = {sheet.owner: sheet for sheet in spec.sheets}
+    return _decide(sheets, spec.options, parse_rule(rule), spec.title)
 
 
 def _decide(
-    sheets: Mapping[str, PreferenceSheet | Sheet], options: Options, rule: Rule
+    sheets: Mapping[str, PreferenceSheet | Sheet], options: Options, rule: Rule, title: str = ""
 ) -> ConsensusResult:
     require_decidable(len(options), len(sheets))
     assessments = {owner: sheet.assess(options) for owner, sheet in sheets.items()}
@@ -84,4 +86,5 @@ def _decide(
         verdicts=verdicts,
         warnings=[f"{owner}: {text}" for owner, a in assessments.items() for text in a.warnings],
         transcript=Transcript(options, assessments, rule, winner),
+        title=title,
     )

@@ -11,7 +11,7 @@ from msgspec import Struct
 from parley.protocol.checks import Check
 from parley.protocol.choice.options import Options
 from parley.protocol.choice.sheets import Assessment, Sheet
-from parley.protocol.choice.values import Json, fold, same_json, show
+from parley.protocol.choice.values import Json, convert, fold, same_json, show, suggestion
 from parley.protocol.choice.verdicts import mask
 from parley.protocol.errors import CheckFailed, InputError
 from parley.protocol.local.consensus import ConsensusResult
@@ -25,6 +25,15 @@ from parley.protocol.local.replay import (
 from parley.protocol.local.transcript import canonical
 
 FORMAT = "parley-local-record/1"
+_CHECKED_KEYS = ("status", "decision", "transcript_sha256", "transcript")
+_KEYS = ("format", *_CHECKED_KEYS, "title", "columns", "warnings")
+
+
+class Caption(Struct, frozen=True):
+    """What a record keeps for its readers. The hash does not cover it."""
+
+    title: str = ""
+    columns: list[str] | None = None  # the first option's attributes, which the transcript sorts
 
 
 class Verification(Struct, frozen=True):
@@ -48,6 +57,8 @@ def record_chunks(result: ConsensusResult) -> Iterator[bytes]:
 def _summary(result: ConsensusResult) -> dict[str, Json]:
     return {
         "format": FORMAT,
+        "title": result.title,
+        "columns": list(result.options[0]),
         "status": result.status,
         "decision": result.transcript.result["decision"],
         "transcript_sha256": result.transcript.hash(),
@@ -76,6 +87,8 @@ def verify_record(
         raise InputError(f"a local record is an object, got {show(document)}")
     if document.get("format", FORMAT) != FORMAT:
         raise InputError(f"unknown format {show(document['format'])} (expected {FORMAT})")
+    if "format" in document or "transcript" in document:
+        _require_keys(document)
     transcript = parse_transcript(document.get("transcript", document))
     recomputed = digest(transcript, sha256 or document.get("transcript_sha256"))
     checks = [check_hash(sha256, recomputed)]
@@ -94,6 +107,21 @@ def verify_record(
         Check("signatures", "skipped", "a local record does not prove who gave a verdict")
     )
     return checks
+
+
+def caption(document: object) -> Caption:
+    return convert(document, Caption, "not a local record")
+
+
+def _require_keys(document: Mapping[str, object]) -> None:
+    """A key that is misspelt or left out would escape its check."""
+    for key in document:
+        if key not in _KEYS:
+            raise InputError(f"a local record has no key {show(key)}{suggestion(key, _KEYS)}")
+    for key in _CHECKED_KEYS if "format" in document else ():
+        if key not in document:
+            raise InputError(f"the local record lacks its {show(key)}")
+    caption(document)
 
 
 def check_hash(kept: str | None, recomputed: str) -> Check:

@@ -76,6 +76,9 @@ def to_base64(data: bytes) -> str:
 
 def from_base64(text: str, what: str) -> bytes:
     try:
-        return base64.b64decode(text, validate=True)
+        data = base64.b64decode(text, validate=True)
     except ValueError:
         raise InputError(f"{what} is not base64") from None
+    if to_base64(data) != text:  # the decoder ignores spare bits
+        raise InputError(f"{what} is not base64 as Parley writes it")
+    return data
