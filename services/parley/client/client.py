@@ -225,6 +225,8 @@ class Client:
     ) -> AsyncIterator[Driver]:
         await self.bus.clock.check()
         identity = self.membership.identity()
+        if self.membership.would_unblind(identity.roster):
+            raise InputError("the group is blind by this machine's clock, but not by the broker's")
         label = os.urandom(32) if retry_key is None else retry_label(identity.keys, retry_key)
         proposal = make_proposal(
             identity, question, label, self.membership.now(), timeout, os.urandom

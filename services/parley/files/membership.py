@@ -14,7 +14,7 @@ from parley.files.text import blaming, read_text
 from parley.protocol.errors import InputError
 from parley.protocol.group.identity import Identity
 from parley.protocol.group.keys import Secret
-from parley.protocol.group.roster import Group, parse_group
+from parley.protocol.group.roster import Group, Roster, parse_group
 from parley.protocol.limits import MIB
 from parley.protocol.times import to_millis
 
@@ -89,6 +89,14 @@ class Membership:
         if not identity.is_current(now):
             self._identity = self._identify(identity.group, identity.secret, now)
         return self._identity
+
+    def would_unblind(self, roster: Roster) -> bool:
+        """Whether a decision under `roster` is readable, while the group is blind by our own clock.
+
+        The broker's clock picks the roster, and a broker could pick one from before the change.
+        """
+        today = self._identity.group.at(clock.now())
+        return roster.mode.operators_read and not today.mode.operators_read
 
     def _load(self, now: int) -> Identity:
         return self._identify(load_group(self._paths[0]), load_secret(self._paths[1]), now)

@@ -181,8 +181,9 @@ def group_tools(endpoint: Endpoint, group: Path, key: Path) -> list[Tool]:
             title="Verify a signed receipt",
             description="Check a signed receipt offline, against this member's own group file."
             " verified is true, and outcome is given, only if no check fails and the outcome is"
-            " confirmed. In a sealed group the rule is attested by auditors, not replayed. For a"
-            " transcript from parley_decide, use parley_verify_receipt.",
+            " confirmed. In a sealed group the rule is attested by auditors, not replayed; in a"
+            " blind group it is proved. For a transcript from parley_decide, use"
+            " parley_verify_receipt.",
             required={
                 "receipt": {
                     "type": "object",

@@ -24,7 +24,7 @@ _ADVICE = {
     "agreed": "Confirmed: the decision crosses no owner's red line.",
     "deadlock": "Nothing was agreed: every option crosses some owner's red line.",
     "timeout": "Nothing was agreed: the owners in missing did not answer in time.",
-    "declined": "Nothing was agreed: an owner in missing declined.",
+    "declined": "Nothing was agreed: an owner declined, and is in missing if it is known.",
     "rejected": "Nothing was agreed: the proposal was invalid or had expired.",
 }
 
@@ -70,6 +70,8 @@ def outcome(standing: Standing, *, transcript: bool = True, receipt: bool = Fals
     advice = _ADVICE[str(facts["status"])]
     if standing.confirmed and not finding:
         advice = "This member took no part, and sees only the status and the hash."
+    elif facts["status"] == "agreed" and facts["decision"] is None:
+        advice = "Agreed. In a blind group, only the owners and the proposer see the decision."
     elif standing.confirmed and finding and receipt:
         try:
             facts["receipt"] = _receipt(finding)

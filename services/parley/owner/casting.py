@@ -26,7 +26,7 @@ _LONGEST_WAIT = 5_000  # for this machine's clock to reach a proposal's date
 
 
 class Unsafe(InputError):
-    """A blind ballot now could be this owner's second."""
+    """A ballot now could show this owner's verdicts to the operators of a blind group."""
 
 
 async def cast_ballot(
@@ -38,6 +38,8 @@ async def cast_ballot(
 ) -> OwnBallot:
     """Only a blind ballot needs the broker. If its slot holds one already, that is the result."""
     method, seed = method_of(proposal.roster.mode), None
+    if membership.would_unblind(proposal.roster):
+        raise Unsafe("the group is blind now, and this proposal asks for a readable ballot")
     if method.needs_seed:
         await _require_safe(records, proposal)
         driver = Driver(await connect(), membership, "seed", proposal.id, proposal=proposal)
