@@ -6,7 +6,7 @@ from click.testing import CliRunner
 from jsonschema import Draft202012Validator
 
 from parley.cli import main
-from parley.files.schema import sheet_schema, spec_schema
+from parley.files.schema import embedded, sheet_schema, spec_schema
 from parley.protocol.choice.sheets import parse_sheet
 from parley.protocol.choice.spec import parse_spec
 from parley.protocol.errors import InputError
@@ -29,7 +29,7 @@ def test_the_committed_schema_is_current_and_self_contained(kind):
     printed = CliRunner().invoke(main, ["schema", kind]).stdout
     committed = (ROOT / f"docs/schema/{kind}.json").read_text(encoding="utf-8")
     assert printed == committed, f"run: parley schema {kind} > docs/schema/{kind}.json"
-    assert "$ref" not in printed
+    assert "$ref" not in json.dumps(embedded(json.loads(printed)))
     Draft202012Validator.check_schema(json.loads(printed))
 
 

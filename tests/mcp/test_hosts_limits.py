@@ -6,7 +6,7 @@ import pytest
 
 from parley.client import Endpoint
 from parley.mcp.group_tools import group_tools
-from parley.mcp.local_tools import LOCAL_TOOLS
+from parley.mcp.local_tools import local_tools
 from parley.mcp.outcomes import Outcome
 from tests.mcp.hosts import VENUE, call, pipe_through
 
@@ -24,7 +24,7 @@ def arrays(node, place):
 @pytest.mark.parametrize("side", ["input_schema", "output_schema"])
 async def test_every_array_declares_its_items(network, side):
     net = await network(broker=False)
-    tools = [*LOCAL_TOOLS, *group_tools(Endpoint(), net.group_path, net.trial.key("proposer"))]
+    tools = [*local_tools(), *group_tools(Endpoint(), net.group_path, net.trial.key("proposer"))]
     found = dict(arrays({tool.name: getattr(tool.listing(), side) for tool in tools}, side))
     assert found
     assert [place for place, schema in found.items() if "items" not in schema] == []

@@ -18,7 +18,7 @@ BOB = VENUE["parties"][1]
 
 
 def connect():
-    return Client(build_server(local_tools.LOCAL_TOOLS))
+    return Client(build_server(local_tools.local_tools()))
 
 
 def sized(options, parties):

@@ -11,12 +11,13 @@ import msgspec
 from parley import flags
 from parley.cli import terminal
 from parley.files import load_options, load_sheet
-from parley.protocol.choice.explain import Explanation, OptionExplanation
+from parley.protocol.choice.explain import ClauseOutcome, Explanation, OptionExplanation
 from parley.protocol.choice.labels import brief
 from parley.protocol.choice.values import show
 from parley.protocol.errors import InputError
 
 _SHOWN = 20
+_ANSWERS = {True: "holds", False: "fails", None: "is unknown"}
 _is_like_an_id = re.compile(r"[0-9a-fA-F]{1,32}").fullmatch
 
 
@@ -128,7 +129,12 @@ def _print_option(explained: OptionExplanation) -> None:
     terminal.say(heading, "green" if explained.acceptable else "red", bold=True)
     for line in explained.struck_by:
         how = "crossed" if line.state == "crossed" else "unreadable, which counts as crossed"
-        terminal.say(f"  Red line {line.red_line}: {_value(line.attr, line.value)}, {how}")
+        if line.clauses[0].clause == line.red_line:
+            terminal.say(f"  Red line {line.red_line}: {_values(line.clauses[0])}, {how}")
+            continue
+        terminal.say(f"  Red line {line.red_line}: {how}")
+        for clause in line.clauses:
+            terminal.say(f"    {clause.clause} {_ANSWERS[clause.holds]}: {_values(clause)}")
     total = sum(term.weight for term in explained.terms)
     for term in explained.terms:
         gives = "unreadable, gives 0" if term.gives is None else f"gives {term.gives:.2f}"
@@ -138,6 +144,11 @@ def _print_option(explained: OptionExplanation) -> None:
         )
     if not total and explained.acceptable:
         terminal.say("  No term has weight, so every option scores the same.")
+
+
+def _values(clause: ClauseOutcome) -> str:
+    near = f" (a near match for {show(clause.near)})" if clause.near else ""
+    return ", ".join(_value(attr, value) for attr, value in clause.values.items()) + near
 
 
 def _value(attr: str, value: object) -> str:

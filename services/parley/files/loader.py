@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from pathlib import PurePath
 from typing import NamedTuple
 
+from parley.files.calendars import CalendarFolder
 from parley.files.disk import STANDARD_INPUT, StrPath, display_name, read_bytes
 from parley.files.formats import TableReading, load_document, parse_document, split_worksheet
 from parley.files.notes import Notes
@@ -43,7 +44,7 @@ def load_spec(
         with blaming(display_name(options_path)):
             _require_comparable(document, notes)
     with blaming(display_name(path)):
-        return parse_spec(document, options)
+        return parse_spec(document, options, calendars_beside(path))
 
 
 def _require_comparable(spec: object, notes: Notes) -> None:
@@ -67,7 +68,13 @@ def _compared_with_numbers(node: object) -> Iterator[str]:
         yield from _compared_with_numbers(child)
 
 
-def load_sheet(path: StrPath, default_owner: str | None = None) -> Sheet:
+def calendars_beside(path: StrPath) -> CalendarFolder:
+    return CalendarFolder(PurePath(path).parent, follow_links=True)
+
+
+def load_sheet(
+    path: StrPath, default_owner: str | None = None, calendars: CalendarFolder | None = None
+) -> Sheet:
     """Read one party's sheet. Without `owner`, it has `default_owner` or the file's name."""
     document = load_document(path)
     with blaming(display_name(path)):
@@ -78,7 +85,7 @@ def load_sheet(path: StrPath, default_owner: str | None = None) -> Sheet:
                     'copy your own entry of "parties" to a file, without a [[parties]] line'
                 )
             document = {"owner": default_owner or _stem(path)} | document
-        return parse_sheet(document)
+        return parse_sheet(document, calendars=calendars or calendars_beside(path))
 
 
 def load_options(

@@ -1,15 +1,19 @@
 """JSON Schemas (draft 2020-12) for specs and sheets, for editors and for tool descriptions.
 
-They hold no `$ref`, so that they can be embedded in another schema. The parser has the last
-word: a schema cannot see a repeated owner, a `lo` above its `hi`, or the size of a grid.
+Conditions nest by a `$ref`, which `embedded` removes for use inside another schema. The parser has
+the last word: a schema cannot see a repeated owner, a `lo` above its `hi`, or the size of a grid.
 """
 
+from collections.abc import Iterable
 from typing import TypeAlias
 
-from parley.protocol.choice.red_lines import OPS
+from parley.protocol.choice.budgets import PERIODS
+from parley.protocol.choice.comparisons import KEYS, MEMBERSHIPS, OPS, ORDERINGS, SPAN_OPS
 from parley.protocol.choice.rules import RULES
 from parley.protocol.choice.values import Json
 from parley.protocol.limits import (
+    MAX_CONDITION_DEPTH,
+    MAX_DEFINITIONS,
     MAX_LIST_VALUES,
     MAX_NAME_LENGTH,
     MAX_OPTIONS,
@@ -20,6 +24,8 @@ from parley.protocol.limits import (
 Schema: TypeAlias = dict[str, Json]
 
 DIALECT = "https://json-schema.org/draft/2020-12/schema"
+
+_CONDITION: Schema = {"$ref": "#/$defs/condition"}
 
 
 def spec_schema() -> Schema:
@@ -34,25 +40,53 @@ def spec_schema() -> Schema:
             "parties": {
                 "type": "array",
                 "description": "One sheet for each owner.",
-                "items": sheet_schema(),
+                "items": _sheet(owner_required=True),
                 "minItems": 1,
                 "maxItems": MAX_OWNERS,
             },
         },
         "required": ["parties"],
         "not": {"required": ["options", "grid"]},
+        "$defs": {"condition": _condition()},
     }
 
 
 def sheet_schema(*, owner_required: bool = True) -> Schema:
     """One party. A sheet in a file of its own may leave out `owner`."""
+    return _sheet(owner_required) | {"$defs": {"condition": _condition()}}
+
+
+def embedded(schema: Schema) -> Schema:
+    """Without `$ref`, which some hosts refuse. Only red lines spell out a condition's shape."""
+    return {key: _embedded(key, value) for key, value in schema.items() if key != "$defs"}
+
+
+def _embedded(key: str, value: Json) -> Json:
+    if value == _CONDITION:
+        return {"type": "object", "description": "A condition, in any form that a red line takes."}
+    if not isinstance(value, dict):
+        return value
+    return embedded(value | {"items": _condition()} if key == "hard" else value)
+
+
+def _sheet(owner_required: bool) -> Schema:
     return {
         "type": "object",
         "description": "One owner's red lines and preferences.",
         "properties": {
             "owner": _name("The owner's name.") | {"maxLength": MAX_NAME_LENGTH},
-            "hard": _list_of(_red_line(), "Red lines. An option that crosses one cannot win."),
+            "hard": _list_of(_CONDITION, "Red lines. An option that crosses one cannot win."),
             "utility": _list_of(_term(), "Soft terms. The score is their weighted average."),
+            "zone": _name("The owner's IANA time zone, such as Europe/Oslo."),
+            "define": {
+                "type": "object",
+                "description": 'Numbers computed from attributes, for use as an attr: {"total":'
+                ' "price * qty"}. A formula takes + - * /, min, max, abs and brackets.',
+                "additionalProperties": {"type": ["string", "number"]},
+                "maxProperties": MAX_DEFINITIONS,
+            },
+            "walk_away": _score() | {"description": "An option that scores less is a red line."},
+            "budget": _budget(),
             "$schema": {"type": "string"},
         },
         "required": ["owner"] if owner_required else [],
@@ -75,7 +109,7 @@ def grid_schema() -> Schema:
         "type": "object",
         "description": "In place of options: every combination of the values listed for each"
         f" attribute, up to {MAX_OPTIONS:,}.",
-        "additionalProperties": _any_list() | {"minItems": 1},
+        "additionalProperties": {"anyOf": [_any_list() | {"minItems": 1}, _range()]},
         "minProperties": 1,
     }
 
@@ -84,24 +118,81 @@ def rule_schema() -> Schema:
     return {"type": "string", "description": "How the winner is picked.", "enum": list(RULES)}
 
 
-def _red_line() -> Schema:
-    memberships: list[Json] = [op for op in OPS if op.endswith("in")]
-    orderings: list[Json] = [op for op in OPS if op.startswith(("<", ">"))]
+def _range() -> Schema:
     return {
         "type": "object",
-        "description": "An option must satisfy `attr op value`. A missing or blank value fails.",
+        "description": "Numbers, or ISO dates or times, from one up to another in even steps.",
         "properties": {
-            "attr": _name("An attribute of the options."),
+            "from": _bound(),
+            "to": _bound(),
+            "step": {
+                "type": ["number", "string"],
+                "description": "A number, or a length such as 30m, 2h, 1d, 1w or 1 month.",
+            },
+        },
+        "required": ["from", "to"],
+        "additionalProperties": False,
+    }
+
+
+def _budget() -> Schema:
+    return {
+        "type": "object",
+        "description": "The most to agree to in a period. Only an owner's daemon applies it.",
+        "properties": {
+            "attr": _name("An attribute or a defined name."),
+            "limit": {"type": "number", "minimum": 0},
+            "per": {"type": "string", "enum": list(PERIODS)},
+        },
+        "required": ["attr", "limit", "per"],
+        "additionalProperties": False,
+    }
+
+
+def _condition() -> Schema:
+    parts: Schema = {
+        "type": "array",
+        "items": _CONDITION,
+        "minItems": 1,
+        "maxItems": MAX_LIST_VALUES,
+    }
+    return {
+        "type": "object",
+        "description": "Either `attr op value`, or one of any, all, not, and if with then, up to"
+        f" {MAX_CONDITION_DEPTH} deep. A missing or blank value is unknown,"
+        " which fails even under not.",
+        "properties": {
+            "attr": _name("An attribute of the options, or a defined name."),
             "op": {"type": "string", "enum": list(OPS)},
             "value": _value(
-                "A list for in and not_in; a number or an ISO date or time for <, <=, > and >=."
+                "A list for in and not_in; a number, ISO date or time, or version for <, <=, > and"
+                ' >=; one item for has; windows such as ["Mon-Fri 09:00-17:00"] for within; the'
+                " name of an .ics file for free_in; none for blank."
             ),
+            "until": _name("For within and free_in: the attribute at which the span ends."),
+            "any": parts,
+            "all": parts,
+            "not": _CONDITION,
+            "if": _CONDITION,
+            "then": _CONDITION,
         },
-        "required": ["attr", "op", "value"],
         "additionalProperties": False,
+        "oneOf": [
+            {"required": ["attr", "op"], "propertyNames": {"enum": list(KEYS)}},
+            {"required": ["any"], "maxProperties": 1},
+            {"required": ["all"], "maxProperties": 1},
+            {"required": ["not"], "maxProperties": 1},
+            {"required": ["if", "then"], "maxProperties": 2},
+        ],
         "allOf": [
-            _value_under(memberships, _any_list()),
-            _value_under(orderings, _bound()),
+            _under([op for op in OPS if op != "blank"], {"required": ["value"]}),
+            _under(["blank"], {"not": {"required": ["value"]}}),
+            _under([op for op in OPS if op not in SPAN_OPS], {"not": {"required": ["until"]}}),
+            _value_under(MEMBERSHIPS, _any_list()),
+            _value_under(ORDERINGS, _bound(r"[vV]\d|\d+\.\d|")),
+            _value_under(["has"], {"type": ["string", "number", "boolean", "object"]}),
+            _value_under(["within"], {"type": ["string", "array"], "items": {"type": "string"}}),
+            _value_under(["free_in"], {"type": "string"}),
         ],
     }
 
@@ -109,9 +200,11 @@ def _red_line() -> Schema:
 def _term() -> Schema:
     return {
         "type": "object",
-        "description": "Give prefer, or scores, or direction with lo and hi.",
+        "description": "Give attr with prefer, scores, or direction with lo and hi. Or give when,"
+        " a condition that gives 1 if it holds.",
         "properties": {
-            "attr": _name("An attribute of the options."),
+            "attr": _name("An attribute of the options, or a defined name."),
+            "when": _CONDITION,
             "weight": {"type": "number", "minimum": 0, "default": 1},
             "prefer": _value("Gives 1 when the attribute equals this, or is a list that has it."),
             "direction": {"type": "string", "enum": ["higher", "lower"]},
@@ -120,14 +213,19 @@ def _term() -> Schema:
             "scores": {
                 "type": "object",
                 "description": "A score for each value of the attribute. Other values give 0.",
-                "additionalProperties": {"type": "number", "minimum": 0, "maximum": 1},
+                "additionalProperties": _score(),
                 "minProperties": 1,
                 "maxProperties": MAX_LIST_VALUES,
             },
         },
-        "required": ["attr"],
         "additionalProperties": False,
-        "oneOf": [{"required": ["prefer"]}, {"required": ["direction"]}, {"required": ["scores"]}],
+        "oneOf": [
+            {"required": ["attr", "prefer"]},
+            {"required": ["attr", "direction"]},
+            {"required": ["attr", "scores"]},
+            {"required": ["when"]},
+        ],
+        "not": {"required": ["attr", "when"]},
         "dependentRequired": {"direction": ["lo", "hi"], "lo": ["direction"], "hi": ["direction"]},
     }
 
@@ -146,9 +244,13 @@ def _any_list() -> Schema:
     return {"type": "array", "items": {}, "maxItems": MAX_LIST_VALUES}
 
 
-def _bound() -> Schema:
+def _score() -> Schema:
+    return {"type": "number", "minimum": 0, "maximum": 1}
+
+
+def _bound(also: str = "") -> Schema:
     # How an ISO date or time begins. A pattern says nothing about a number.
-    return {"type": ["number", "string"], "pattern": r"^\s*(\d{4}-\d\d-\d\d|\d\d:\d\d)"}
+    return {"type": ["number", "string"], "pattern": rf"^\s*({also}\d{{4}}-\d\d-\d\d|\d\d:\d\d)"}
 
 
 def _list_of(item: Schema, description: str) -> Schema:
@@ -160,5 +262,9 @@ def _list_of(item: Schema, description: str) -> Schema:
     }
 
 
-def _value_under(ops: list[Json], value: Schema) -> Schema:
-    return {"if": {"properties": {"op": {"enum": ops}}}, "then": {"properties": {"value": value}}}
+def _under(ops: Iterable[str], then: Schema) -> Schema:
+    return {"if": {"properties": {"op": {"enum": list(ops)}}, "required": ["op"]}, "then": then}
+
+
+def _value_under(ops: Iterable[str], value: Schema) -> Schema:
+    return _under(ops, {"properties": {"value": value}})

@@ -15,9 +15,18 @@ from parley.protocol.errors import InputError
 @click.command("parley-mcp", context_settings={"help_option_names": ["-h", "--help"]})
 @flags.group_option
 @flags.optional_key_option
+@click.option(
+    "--calendars", type=flags.FOLDER, help="The folder of the .ics files that sheets may name."
+)
 @flags.connection_options
 @click.version_option(package_name="parley-nats")
-def main(group: Path, key: Path | None, server: str, **connection_files: Path | None) -> None:
+def main(
+    group: Path,
+    key: Path | None,
+    calendars: Path | None,
+    server: str,
+    **connection_files: Path | None,
+) -> None:
     """Serve MCP on standard input and output.
 
     By itself it decides from sheets that the host supplies. With --data, or --group and
@@ -29,11 +38,12 @@ def main(group: Path, key: Path | None, server: str, **connection_files: Path | 
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # there is nothing to save
 
     gc.disable()  # the SDK builds hundreds of models on import, none of them garbage
-    from parley.mcp.local_tools import LOCAL_TOOLS
+    from parley.files import CalendarFolder
+    from parley.mcp.local_tools import local_tools
     from parley.mcp.server import build_server
     from parley.mcp.stdio import claim_standard_streams, serve
 
-    tools = list(LOCAL_TOOLS)
+    tools = local_tools(CalendarFolder(calendars) if calendars else None)
     if key is not None:
         from parley.client import Endpoint
         from parley.mcp.group_tools import group_tools

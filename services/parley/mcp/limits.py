@@ -6,10 +6,11 @@ These checks count the arguments as they came. What has the wrong shape is left 
 import json
 from collections.abc import Iterable, Mapping
 
-from parley.files.schema import Schema
+from parley.files.schema import Schema, embedded
 from parley.mcp.messages import MAX_LINE_BYTES
 from parley.protocol import limits as core
 from parley.protocol.choice.options import Option
+from parley.protocol.choice.ranges import expand_ranges
 from parley.protocol.choice.values import Json
 from parley.protocol.errors import LimitError
 from parley.protocol.limits import require_within
@@ -44,8 +45,8 @@ def require_few_evaluations(options: int, parties: int) -> None:
 
 
 def require_few_options(document: Mapping[str, object]) -> int:
-    """Count the options or the grid of `document`, without expanding it."""
-    grid = document.get("grid")
+    """Count the options or the grid of `document`, without making every combination."""
+    grid = expand_ranges(document.get("grid"))
     if isinstance(grid, Mapping):
         count = 1
         for axis in grid.values():
@@ -87,13 +88,13 @@ def require_returnable(options: Iterable[Option], owners: Iterable[str]) -> None
 
 
 def lowered(schema: Schema) -> Schema:
-    """One of the core's schemas, with a call's limits in place of the core's."""
-    return {key: _lowered(key, value) for key, value in schema.items()}
+    """One of the core's schemas as a tool's argument, with a call's limits in place of its own."""
+    return {key: _lowered(key, value) for key, value in embedded(schema).items()}
 
 
 def _lowered(key: str, value: Json) -> Json:
     if isinstance(value, dict):
-        return lowered(value)
+        return {name: _lowered(name, item) for name, item in value.items()}
     if isinstance(value, list):
         return [_lowered(key, item) for item in value]
     if key == "maxItems" and isinstance(value, int):

@@ -13,6 +13,7 @@ from parley.owner.probing import PRECISION, Trail, after_answer, after_hold, hol
 from parley.owner.records import Records
 from parley.protocol.choice.cells import NUMBER
 from parley.protocol.choice.options import Options
+from parley.protocol.choice.scope import Reading
 from parley.protocol.choice.sheets import Sheet
 from parley.protocol.choice.values import show
 from parley.runtime.recent import Recent
@@ -37,9 +38,9 @@ class ProbingGuard:
 
         It never yields to the event loop, so proposals that arrive together are judged in turn.
         """
-        changes = {}
+        changes, reading = {}, Reading(sheet.scope, options)
         for line in sheet.thresholds():
-            values = [at for at in options.column(line.name).positions(NUMBER) if at is not None]
+            values = [at for at in reading.column(line.name).positions(NUMBER) if at is not None]
             if not values:
                 continue
             key, digest = _digest((proposer, *line)).hex(), _digest(values)

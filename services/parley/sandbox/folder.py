@@ -5,10 +5,11 @@ import os
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 from parley import clock
-from parley.files.disk import make_folder, write_bytes
+from parley.files.calendars import CalendarFile
+from parley.files.disk import make_folder, read_bytes, write_bytes
 from parley.files.membership import save_group, save_secret
 from parley.protocol.choice.rules import Rule
 from parley.protocol.choice.spec import Spec, sheet_document
@@ -77,6 +78,11 @@ def write_trial(
         save_secret(trial.key(member), secret)
     for sheet in spec.sheets:
         _write_json(trial.sheet(sheet.owner), sheet_document(sheet))
+        for name, calendar in sheet.calendars.items():
+            if isinstance(calendar, CalendarFile):
+                copy = folder.joinpath("sheets", *PureWindowsPath(name).parts)
+                make_folder(copy.parent)
+                write_bytes(copy, read_bytes(calendar.path))
     _write_json(folder / "options.json", {"title": spec.title, **spec.options.to_document()})
     save_group(trial.group_path, group)
     return trial

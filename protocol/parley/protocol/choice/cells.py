@@ -7,17 +7,18 @@ they are not comparable. A missing, null or blank value is the cell `None`.
 
 import re
 from collections.abc import Callable
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime, tzinfo
 from typing import TypeAlias, TypeVar, cast
 
 from msgspec import Struct
 
 from parley.protocol.choice.values import Json, fold
+from parley.protocol.choice.zones import DAY, EPOCH, MICROSECOND, to_wall
 
 T = TypeVar("T")
 
 
-class Moment(Struct, frozen=True):
+class Moment(Struct, frozen=True, gc=False):
     kind: str
     microseconds: int
 
@@ -28,6 +29,7 @@ Cell: TypeAlias = (
 )
 TRUE, FALSE = b"true", b"false"
 NUMBER, TEXT, LIST = "number", "text", "list"
+DATE, TIME, WALL, INSTANT = "date", "time", "date and time", "date and time with an offset"
 
 _NUMBER_TYPES = {int, float}
 _KINDS = {
@@ -45,7 +47,8 @@ _TIME = r"(?:[01]\d|2[0-3]):\d\d(?::\d\d(?:[.,]\d+)?)?(?:z|[+-]\d\d(?::?[0-5]\d)
 _SLOT = r"\d\d:\d\d-\d\d:\d\d"  # "09:00-11:00" is two hours, not nine o'clock in Samoa
 _MOMENT = re.compile(rf"({_DATE})|(?:({_DATE})t|(?:({_DATE}) )?(?!{_SLOT}))({_TIME})", re.ASCII)
 _WESTERN_TIME = re.compile(rf"((?:{_DATE} )?(\d\d:\d\d))-((?:0\d|1[0-2]):[03]0)", re.ASCII)
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+# Commas and semicolons, their Arabic and CJK forms, and what else parts a spreadsheet's list.
+_SEPARATORS = re.compile("[,;\u060c\u061b\u3001\uff0c\uff1b|\r\n]")
 
 
 def read_cell(value: Json) -> Cell:
@@ -81,12 +84,33 @@ def _read_moment(text: str) -> Moment | None:
         moment = datetime.fromisoformat(f"{day or '1970-01-01'}T{time or '00:00'}".upper())
     except ValueError:
         return None
-    kind = "date and time" if day and time else "date" if day else "time"
     if moment.tzinfo is None:
+        kind = WALL if day and time else DATE if day else TIME
         moment = moment.replace(tzinfo=UTC)
     else:
-        kind += " with an offset"
-    return Moment(kind, (moment - _EPOCH) // timedelta(microseconds=1))
+        kind = INSTANT if day else "time with an offset"
+    return Moment(kind, (moment - EPOCH) // MICROSECOND)
+
+
+def parts_of(text: str) -> list[Cell]:
+    """The items of text such as "milk, egg". Text without a separator is its own one part."""
+    if not _SEPARATORS.search(text):
+        return [text]
+    return [part for part in map(read_cell, _SEPARATORS.split(text)) if part is not None]
+
+
+def as_day(cell: Cell, zone: tzinfo | None) -> Cell:
+    """A date and time as its date. With an offset, that is known only in some zone."""
+    if isinstance(cell, tuple):
+        return tuple(as_day(item, zone) for item in cell)
+    moment = as_ordered(cell)
+    if not isinstance(moment, Moment):
+        return cell
+    if moment.kind == WALL:
+        return Moment(DATE, moment.microseconds // DAY * DAY)
+    if moment.kind == INSTANT and zone is not None:
+        return Moment(DATE, to_wall(moment.microseconds, zone) // DAY * DAY)
+    return cell
 
 
 def as_ordered(cell: Cell) -> Cell:
@@ -145,6 +169,9 @@ class Column:
             self._distinct = set(self.cells)
         answers = {cell: judge(cell) for cell in self._distinct}
         return [answers[cell] for cell in self.cells]
+
+    def days(self, zone: tzinfo | None) -> "Column":
+        return Column(self.apply(lambda cell: as_day(cell, zone)), self.run)
 
     def positions(self, kind: str) -> list[int | float | None]:
         """The position of every cell, and None for a cell of another kind."""

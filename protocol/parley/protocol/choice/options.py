@@ -12,6 +12,7 @@ from operator import contains
 from typing import Generic, NamedTuple, TypeAlias, TypeVar, overload
 
 from parley.protocol.choice.cells import Column, read_cells
+from parley.protocol.choice.ranges import expand_ranges
 from parley.protocol.choice.values import Json as Json
 from parley.protocol.choice.values import (
     all_plain,
@@ -53,8 +54,11 @@ class Options(Sequence[Option]):
         self._columns: dict[str, Column] = {}
 
     @classmethod
-    def parse(cls, source: object) -> "Options":
-        """Read an `Options`, a list of objects, or a mapping with "options" or "grid"."""
+    def parse(cls, source: object, *, ranges: bool = True) -> "Options":
+        """Read an `Options`, a list of objects, or a mapping with "options" or "grid".
+
+        A signed proposal lists every value of its grid, so it is read without `ranges`.
+        """
         if isinstance(source, Options):
             return source
         if not isinstance(source, Mapping):
@@ -64,7 +68,7 @@ class Options(Sequence[Option]):
             raise InputError('give either "options" or "grid", not both')
         if listed is None and grid is None:
             raise InputError('there are no options: give "options" (a list) or "grid"')
-        return _Listed(listed) if grid is None else _Grid(grid)
+        return _Listed(listed) if grid is None else _Grid(expand_ranges(grid) if ranges else grid)
 
     @abstractmethod
     def to_document(self) -> dict[str, Json]:

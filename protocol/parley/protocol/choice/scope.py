@@ -52,6 +52,7 @@ class Reading:
         self.scope, self.options = scope, options
         self._amounts: dict[str, Series[Amount | None]] = {}
         self._computed: dict[str, Column] = {}
+        self.faults: list[str] = []  # why a calendar could not be read
 
     def column(self, attr: str) -> Column:
         """The cells of an attribute. A defined name's are rounded to floats."""
@@ -62,6 +63,10 @@ class Reading:
             cells = cast("list[Cell]", list(map(as_float, amounts.values)))
             self._computed[attr] = Column(cells, amounts.run)
         return self._computed[attr]
+
+    def cell(self, attr: str, index: int) -> Cell:
+        column = self.column(attr)
+        return Series(column.cells, column.run).at(index)
 
     def amounts(self, attr: str) -> Series[Amount | None]:
         if attr not in self._amounts:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from msgspec import Struct
 
 from parley.protocol.choice.options import Options
+from parley.protocol.choice.scope import Calendars
 from parley.protocol.choice.sheets import Sheet, parse_sheet
 from parley.protocol.choice.values import Json, clean_text, fold, show
 from parley.protocol.errors import InputError
@@ -17,7 +18,9 @@ class Spec(Struct, frozen=True):
     sheets: Sequence[Sheet]
 
 
-def parse_spec(document: object, options: Options | None = None) -> Spec:
+def parse_spec(
+    document: object, options: Options | None = None, calendars: Calendars | None = None
+) -> Spec:
     """Read a spec, ignoring unknown top-level keys. `options` replaces the document's own."""
     if not isinstance(document, Mapping):
         raise InputError(f"a spec is an object with options and parties, got {show(document)}")
@@ -29,7 +32,9 @@ def parse_spec(document: object, options: Options | None = None) -> Spec:
     if options is None:
         options = Options.parse(document)
     require_decidable(len(options), len(parties))
-    sheets = [parse_sheet(party, f"parties[{index}]") for index, party in enumerate(parties)]
+    sheets = [
+        parse_sheet(party, f"parties[{index}]", calendars) for index, party in enumerate(parties)
+    ]
     require_distinct(sheet.owner for sheet in sheets)
     return Spec(title, options, sheets)
 

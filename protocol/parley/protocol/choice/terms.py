@@ -1,4 +1,4 @@
-"""Soft terms: `prefer`, a range with a `direction`, or a table of `scores`.
+"""Soft terms: `prefer`, a range with a `direction`, a table of `scores`, or `when`.
 
 A term gives each cell a number in [0, 1], or None when it cannot read the cell. The float
 operations and their order are part of the local transcript's format: its hash covers every bit.
@@ -11,9 +11,13 @@ from operator import methodcaller
 
 from msgspec import Struct
 
-from parley.protocol.choice.cells import NUMBER, Cell, Column, kind_of, read_cell, spelling
+from parley.protocol.choice.cautions import about_condition, unread
+from parley.protocol.choice.cells import DATE, NUMBER, Cell, Column, kind_of, read_cell, spelling
+from parley.protocol.choice.conditions import Condition, comparisons_in, judge, parse_condition
 from parley.protocol.choice.fields import read_bound, read_fields, read_name, read_number
-from parley.protocol.choice.values import Json, clean_json, clean_text, fold, show
+from parley.protocol.choice.options import Series
+from parley.protocol.choice.scope import Reading, Scope
+from parley.protocol.choice.values import Json, clean_json, clean_text, show
 from parley.protocol.errors import SheetError
 from parley.protocol.limits import MAX_LIST_VALUES, require_within
 
@@ -23,15 +27,34 @@ Settings = dict[str, Json]
 _SETTINGS = ("prefer", "direction", "lo", "hi", "scores")
 
 
-class Term(Struct, frozen=True):
-    """One weighted part of a score. `rate` gives its number for each cell of a column."""
+class AttributeTerm(Struct, frozen=True):
+    """One weighted part of a score, read from one attribute."""
 
     attr: str
     weight: float
     settings: Settings
-    name: str  # `attr`, folded
-    rate: Rate
+    rate_column: Rate
     lists: Callable[[Cell], bool] | None = None  # for a table: whether it has this cell
+
+    @property
+    def attrs(self) -> list[str]:
+        return [self.attr]
+
+    def rate(self, reading: Reading, warnings: list[str]) -> Series[float | None]:
+        column = reading.column(self.attr)
+        written = (self.settings.get(key) for key in ("prefer", "lo"))
+        if any(kind_of(read_cell(value)) == DATE for value in written):
+            column = column.days(reading.scope.zone)
+        rates = Series(self.rate_column(column), column.run)
+        if None in rates.values:
+            warnings.append(f"{unread(self.attrs, rates, reading)}; its term gives 0 there")
+        if self.lists and 0.0 in rates.values and not any(map(self.lists, column.cells)):
+            value = reading.value(self.attr, rates.values.index(0.0) * column.run)
+            warnings.append(
+                f"the scores for {show(self.attr)} list none of the options' values, such as"
+                f" {show(value)}; its term gives 0 everywhere"
+            )
+        return rates
 
     def describe(self) -> str:
         match self.settings:
@@ -42,17 +65,50 @@ class Term(Struct, frozen=True):
         return f"scores for {self.attr}"
 
     def to_document(self) -> dict[str, Json]:
-        weight: Settings = {} if self.weight == 1 else {"weight": self.weight}
-        return {"attr": self.attr, **self.settings, **weight}
+        return {"attr": self.attr, **self.settings, **_weight_document(self.weight)}
 
 
-def parse_term(document: object, place: str) -> Term:
-    fields = read_fields(document, place, required=("attr",), optional=("weight", *_SETTINGS))
-    attr = read_name(fields["attr"], f"{place}.attr")
+class ConditionTerm(Struct, frozen=True):
+    """One weighted part of a score: 1 where a condition holds."""
+
+    when: Condition
+    weight: float
+
+    @property
+    def attrs(self) -> list[str]:
+        return [attr for each in comparisons_in(self.when) for attr in each.attrs]
+
+    def rate(self, reading: Reading, warnings: list[str]) -> Series[float | None]:
+        judgement = judge(self.when, reading)
+        warnings += about_condition(judgement, reading, is_red_line=False)
+        answers, run = judgement.answers
+        return Series([None if each is None else float(each) for each in answers], run)
+
+    def describe(self) -> str:
+        return f"when {self.when.describe()}"
+
+    def to_document(self) -> dict[str, Json]:
+        return {"when": self.when.to_document(), **_weight_document(self.weight)}
+
+
+Term = AttributeTerm | ConditionTerm
+
+
+def _weight_document(weight: float) -> Settings:
+    return {} if weight == 1 else {"weight": weight}
+
+
+def parse_term(document: object, place: str, scope: Scope) -> Term:
+    fields = read_fields(document, place, (), ("attr", "when", "weight", *_SETTINGS))
     weight = read_number(fields.get("weight", 1), f"{place}.weight")
     if weight < 0:
         raise SheetError(f"{place}.weight: a weight cannot be negative, got {weight}")
+    if "when" in fields:
+        read_fields(fields, place, ("when",), ("weight",))
+        return ConditionTerm(parse_condition(fields["when"], f"{place}.when", scope), weight)
 
+    read_fields(fields, place, ("attr",), ("weight", *_SETTINGS))
+    attr = read_name(fields["attr"], f"{place}.attr")
     given = [key for key in _SETTINGS if fields.get(key) is not None]
     if given == ["prefer"]:
         settings, rate = _parse_preference(fields["prefer"], f"{place}.prefer")
@@ -61,13 +117,13 @@ def parse_term(document: object, place: str) -> Term:
     elif given == ["scores"]:
         settings, table = _parse_table(fields["scores"], f"{place}.scores")
         rate = methodcaller("apply", partial(_rate_by_table, table))
-        return Term(attr, weight, settings, fold(attr), rate, partial(_is_listed, table))
+        return AttributeTerm(attr, weight, settings, rate, partial(_is_listed, table))
     else:
         raise SheetError(
             f"{place}: a term takes either prefer, or scores, or direction with lo and hi;"
             f" this one has {', '.join(given) or 'none of them'}"
         )
-    return Term(attr, weight, settings, fold(attr), rate)
+    return AttributeTerm(attr, weight, settings, rate)
 
 
 def _parse_preference(written: object, place: str) -> tuple[Settings, Rate]:
