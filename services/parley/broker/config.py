@@ -41,7 +41,13 @@ def accounts_config(group: Group, admin_login: str) -> str:
     return advice + render(accounts(group, admin_login, clock.now()))
 
 
-def server_config(group: Group, admin_login: str, listener: Listener, data: Path) -> str:
+def server_config(
+    group: Group,
+    admin_login: str,
+    listener: Listener,
+    data: Path,
+    more_accounts: Mapping[str, object] = {},
+) -> str:
     jetstream = {
         "store_dir": str(data),
         "sync_interval": "always",  # else a write is acknowledged before it is on disk
@@ -52,7 +58,7 @@ def server_config(group: Group, admin_login: str, listener: Listener, data: Path
         "port": listener.port or -1,
         "max_payload": MAX_MESSAGE_BYTES,
         "jetstream": jetstream,
-        "accounts": accounts(group, admin_login, clock.now()),
+        "accounts": {**accounts(group, admin_login, clock.now()), **more_accounts},
     }
     if listener.tls_cert and listener.tls_key:
         tls: dict[str, object] = {

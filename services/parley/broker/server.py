@@ -52,8 +52,15 @@ class Broker:
     """Starts the server, creates its streams, and reloads it when the group changes."""
 
     def __init__(
-        self, group: Path, data: Path, listener: Listener, max_proposal_bytes: int | None = None
+        self,
+        group: Path,
+        data: Path,
+        listener: Listener,
+        max_proposal_bytes: int | None = None,
+        more_accounts: Callable[[], dict[str, object]] = dict,
     ) -> None:
+        """`more_accounts` is asked at each start and `reload`, for logins that are no member's."""
+        self._more_accounts = more_accounts
         self._group_path, self._data, self._listener = group, data.absolute(), listener
         self._max_proposal_bytes = max_proposal_bytes
         self._group_version = file_version(group)
@@ -131,7 +138,8 @@ class Broker:
 
     def _write_config(self) -> None:
         self._roster = self._group.at(clock.now())
-        text = server_config(self._group, self._admin.public.login, self._listener, self._data)
+        login, more = self._admin.public.login, self._more_accounts()
+        text = server_config(self._group, login, self._listener, self._data, more)
         write_bytes(self._config_path, text.encode())
 
     async def _read_log(self, process: asyncio.subprocess.Process) -> None:

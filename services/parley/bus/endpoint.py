@@ -37,6 +37,7 @@ class Server:
         # The text is not quoted back, since it may hold a password.
         if not host or parts.scheme not in ("nats", "tls"):
             raise InputError("a server is written nats://HOST:PORT or tls://HOST:PORT")
+        self.host, self.port = host, port
         self.name = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
         login, at, _ = parts.netloc.rpartition("@")
         self.url = f"{parts.scheme}://{login}{at}{self.name}"

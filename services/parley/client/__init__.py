@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from parley.client.audit import AuditLog as AuditLog
     from parley.client.changes import Changes as Changes
     from parley.client.client import Client as Client, Progress as Progress
+    from parley.client.inviting import invite as invite
+    from parley.client.joining import Joining as Joining, Welcome as Welcome
     from parley.client.member import Member as Member, connect as connect
     from parley.client.offering import Offering as Offering
     from parley.client.owner import OwnerSession as OwnerSession
@@ -28,6 +30,8 @@ _EXPORTS = {
     "client.audit": ["AuditLog"],
     "client.changes": ["Changes"],
     "client.client": ["Client", "Progress"],
+    "client.inviting": ["invite"],
+    "client.joining": ["Joining", "Welcome"],
     "client.member": ["Member", "connect"],
     "client.offering": ["Offering"],
     "client.owner": ["OwnerSession"],

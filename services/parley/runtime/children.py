@@ -15,7 +15,7 @@ _STOP_TIMEOUT = 8
 
 
 async def start_child(
-    *command: StrPath, stderr: int = asyncio.subprocess.PIPE, inherit: Sequence[int] = ()
+    *command: StrPath, stderr: int | None = asyncio.subprocess.PIPE, inherit: Sequence[int] = ()
 ) -> asyncio.subprocess.Process:
     """In a session of its own, so that Ctrl-C reaches only the parent, which stops it in order."""
     return await asyncio.create_subprocess_exec(

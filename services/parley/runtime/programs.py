@@ -9,10 +9,19 @@ from parley.protocol.errors import InputError
 from parley.runtime.children import kill_child
 
 
+def split_command(command: str, windows: bool = sys.platform == "win32") -> list[str]:
+    """On Windows, a backslash is part of a path, and only double quotes join words."""
+    words = shlex.shlex(command, posix=True)
+    words.whitespace_split, words.commenters = True, ""
+    if windows:
+        words.escape, words.quotes = "", '"'
+    return list(words)
+
+
 class Program:
     def __init__(self, command: str) -> None:
         try:
-            self._words = shlex.split(command)
+            self._words = split_command(command)
         except ValueError as error:
             raise InputError(f"cannot read the command {command!r}: {error}") from None
         if not self._words or not shutil.which(self._words[0]):

@@ -8,13 +8,24 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
+from parley.protocol.choice.rules import Rule
 from parley.protocol.choice.values import find_name, show, suggestion
 from parley.protocol.errors import InputError
 from parley.protocol.group.cards import Card, clean_name
+from parley.protocol.group.keys import Random
+from parley.protocol.group.modes import MODES, ModeName
 from parley.protocol.group.revisions import Plan
 from parley.protocol.group.roster import Group, Member, Role, Topic
 
 Named = TypeVar("Named", Member, Topic)
+
+
+def new_group(name: str, random: Random, ballots: ModeName | None, rule: Rule | None) -> Group:
+    """A group with no members. It is sealed by default, and has its mode's rule."""
+    mode = MODES[ballots or "sealed"]
+    mode.require_rule(rule := rule or mode.default_rule)
+    name = clean_name(name, "the group's name")
+    return Group("parley-group/1", name, random(16).hex(), rule, mode.name)
 
 
 def add_member(plan: Plan, card: Card, roles: Sequence[Role]) -> Plan:

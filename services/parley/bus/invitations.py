@@ -1,0 +1,123 @@
+"""How a newcomer reaches the host before it is a member.
+
+Each invitation has an account of its own, which imports one subject. That comes from the
+reception's account, which has no streams, so no reply subject can lead to the group's messages.
+"""
+
+import asyncio
+import hashlib
+import ssl
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import asynccontextmanager
+
+from parley.bus.connection import RETRY_PAUSE, Connection
+from parley.bus.endpoint import Endpoint, Server
+from parley.bus.errors import Refused, Unreachable
+from parley.bus.link import Frame
+from parley.runtime.tasks import together
+
+_INBOX = "_INBOX"
+_LIMITS = {"max_connections": 4, "max_subscriptions": 16, "max_payload": 8192}
+_TIMEOUT = 10
+
+
+def join_subject(group_id: str, login: str) -> str:
+    return f"parley.{group_id}.join.{login}"
+
+
+def invitation_accounts(group_id: str, reception: str, logins: Sequence[str]) -> dict[str, object]:
+    """Entries for the `accounts` block. `reception` is the login that answers newcomers."""
+    home = f"parley-{group_id}-reception"
+    accounts: dict[str, object] = {}
+    exports = []
+    for login in logins:
+        account, subject = f"parley-{group_id}-invitation-{login}", join_subject(group_id, login)
+        permissions = {"publish": {"allow": [subject]}, "subscribe": {"allow": [f"{_INBOX}.>"]}}
+        accounts[account] = {
+            "users": [{"nkey": login, "permissions": permissions}],
+            "imports": [{"service": {"account": home, "subject": subject}}],
+            "limits": _LIMITS,
+        }
+        exports.append({"service": subject, "accounts": [account]})
+    return {home: {"users": [{"nkey": reception}], "exports": exports}, **accounts}
+
+
+async def answer_newcomers(
+    endpoint: Endpoint,
+    group_id: str,
+    login_seed: str,
+    answer: Callable[[str, bytes], Awaitable[bytes]],
+) -> None:
+    """Give `answer` each request and its invitation's login, one at a time, until cancelled."""
+    requests: dict[str, Frame] = {}  # the latest of each invitation, so that none can flood
+    has_requests = asyncio.Event()
+
+    def take(frame: Frame) -> None:
+        if frame.reply:
+            requests[frame.subject] = frame
+            has_requests.set()
+
+    async def serve() -> None:
+        while await has_requests.wait():
+            frame = requests.pop(next(iter(requests)))
+            if not requests:
+                has_requests.clear()
+            connection.send(frame.reply, await answer(frame.subject.rpartition(".")[2], frame.data))
+
+    connection = Connection(endpoint, lambda: [login_seed], _INBOX)
+    await connection.subscribe(join_subject(group_id, "*"), take)
+    await connection.open(persist=True)
+    try:
+        await together(connection.until_refused(), serve())
+    finally:
+        await connection.close()
+
+
+async def fetch_certificate(address: str, sha256: bytes) -> str:
+    """The server's certificate as PEM, if it has this hash. Nothing is sent but the handshake."""
+    server = Server(f"tls://{address}")
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.check_hostname, context.verify_mode = False, ssl.CERT_NONE  # the hash is the check
+    try:
+        async with asyncio.timeout(_TIMEOUT):
+            reader, writer = await asyncio.open_connection(server.host, server.port)
+            try:
+                await reader.readline()  # a NATS server speaks first, before TLS
+                await writer.start_tls(context)
+                certificate = writer.get_extra_info("ssl_object").getpeercert(binary_form=True)
+            finally:
+                writer.transport.abort()
+    except (ssl.SSLError, ValueError):
+        certificate = b""
+    except OSError as error:
+        cause = error.strerror or "no answer"
+        raise Unreachable(f"cannot reach the host at {server.name}: {cause}") from None
+    if hashlib.sha256(certificate).digest() != sha256:
+        raise Refused(
+            f"the server at {server.name} has another certificate than the code names, so it is"
+            " not the host that invited you; nothing was sent to it"
+        )
+    return ssl.DER_cert_to_PEM_cert(certificate)
+
+
+@asynccontextmanager
+async def as_newcomer(
+    endpoint: Endpoint, login_seed: str, grace: float
+) -> AsyncIterator[Connection]:
+    """A refusal is tried again for `grace` seconds, since the broker may be loading the login."""
+    connection, loop = (
+        Connection(endpoint, lambda: [login_seed], _INBOX),
+        asyncio.get_running_loop(),
+    )
+    give_up = loop.time() + grace
+    while not connection.is_up:
+        try:
+            await connection.open(persist=False)
+        except Refused:
+            if loop.time() >= give_up:
+                raise
+            await asyncio.sleep(RETRY_PAUSE)
+    try:
+        yield connection
+    finally:
+        await connection.close()

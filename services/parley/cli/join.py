@@ -1,0 +1,64 @@
+"""`parley join`"""
+
+import sys
+from pathlib import Path
+
+import click
+
+from parley import flags
+from parley.cli import group_view as view
+from parley.cli.terminal import say, warn
+from parley.client import BusError, Joining, Welcome
+from parley.protocol.errors import CheckFailed
+from parley.runtime.tasks import run
+
+
+@click.command("join")
+@click.argument("code", nargs=-1, required=True, metavar="CODE")  # mail can break it into words
+@flags.data_option
+@click.option("--yes", is_flag=True, help="Agree to the group as it is shown, without asking.")
+def command(code: tuple[str, ...], data: Path, yes: bool) -> None:
+    """Join a group with the CODE that its host sent you. `-` reads it from standard input.
+
+    Your secret key is made in the folder, and never leaves it.
+    """
+    joining = Joining(_typed_code() if code == ("-",) else "".join(code), data)
+    welcome = run(joining.look())
+    view.print_group(welcome.offered, 0)
+    for line in welcome.who_sees_what():
+        say(line)
+    say()
+    if not yes:
+        click.confirm("Join this group?", abort=True, err=True)
+    shown, welcome = welcome, run(joining.agree())
+    say(f"Saved your key, the group and its server in {data}.")
+    if welcome.offered != shown.offered:
+        view.print_revision(shown.offered, welcome.offered, 0)
+    if not (welcome.can_decide and _accepted(joining, welcome, yes)):
+        folder = f'"{data}"' if " " in str(data) else data  # double quotes work in every shell
+        say(f"Once everyone has joined, run: parley group adopt --data {folder}")
+        say("It shows a fingerprint to compare with the others. Until then, nothing is trusted.")
+
+
+def _typed_code() -> str:
+    """One line, so that the answers can follow it. A terminal does not show it."""
+    if sys.stdin.isatty():
+        return str(click.prompt("Code", hide_input=True, err=True))
+    return sys.stdin.readline()
+
+
+def _accepted(joining: Joining, welcome: Welcome, yes: bool) -> bool:
+    say()
+    say(f"Group fingerprint  {welcome.fingerprint}", bold=True)
+    say("A host could swap a card or invent a member. So compare this with the other members")
+    say("themselves, by voice or in person: `parley group adopt` shows them theirs.")
+    question = "Has everyone joined, and do they read out this same fingerprint?"
+    if not (yes or click.confirm(question, err=True)):
+        return False
+    try:
+        missing = run(joining.accept(welcome))
+    except (BusError, CheckFailed) as error:
+        warn(f"you have joined, but could not accept the group: {error}")
+        return False
+    say(f"Accepted. Still to accept: {', '.join(missing)}." if missing else "Accepted by everyone.")
+    return True
