@@ -135,8 +135,9 @@ async def test_propose_says_who_reads_the_options_and_leaves_stdout_to_scripts(n
     ran = await net.cli("Ana", "propose", "options.json", "--no-wait")
     assert len(ran.out.strip()) == 32
     assert "Who can read the options: you, Bob, Cara, coordinator, auditor." in ran.err
-    dry = ("propose", "options.json", "--dry-run", "--json", "--topic", "deal")
+    dry = ("propose", "options.json", "--dry-run", "--json", "--topic", "DEAL")
     ran = await net.cli("Ana", *dry)
-    assert json.loads(ran.out)["options"] == OPTIONS and "you, Bob, coordinator" in ran.err
+    assert json.loads(ran.out)["options"] == OPTIONS
+    assert "on the topic deal: you, Bob, coordinator" in ran.err
     ran = await net.cli("Cara", *dry)
     assert ran.code == 2 and "outside the topic" in ran.err

@@ -6,12 +6,13 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import click
+from msgspec.structs import replace
 
 from parley import flags
 from parley.cli import exits, terminal
 from parley.cli.times import local_time, time_left
 from parley.client import BusError
-from parley.client.owner import OwnerSession, require_sheet_at, sheet_at
+from parley.client.owner import Charge, OwnerSession, require_sheet_at, sheet_at
 from parley.protocol.choice.labels import brief
 from parley.protocol.choice.sheets import Assessment, Sheet
 from parley.protocol.errors import InputError
@@ -55,18 +56,21 @@ def command(
             _tell(loop.run(session.send(id)), "Sent the ballot that was saved earlier.")
         proposal = loop.run(session.waiting(id))
         _introduce(proposal, session.membership.now())
-        assessment = None
+        assessment = sheet = None
         if decline:
             terminal.say("You decline. That stops the decision, and the others are told no reason.")
         else:
-            assessment = _assess(session, proposal, sheet_path, approved=yes or dry_run)
+            assessment, sheet = _assess(session, proposal, sheet_path, approved=yes or dry_run)
+            charge = loop.run(session.charge(proposal, sheet))
+            assessment = _preview(proposal, assessment, sheet, charge)
         if dry_run:
             terminal.say("Nothing was signed or sent.")
             return
         if _has_person() and not yes and not click.confirm("Send it? A ballot cannot be changed"):
             terminal.say("Nothing was signed or sent.")
             raise SystemExit(exits.FAILED)
-        _tell(loop.run(session.answer(id, assessment)), "Declined." if decline else "Sent.")
+        failure = loop.run(session.answer(id, assessment, sheet))
+        _tell(failure, "Declined." if decline else "Sent.")
 
 
 def _tell(failure: BusError | None, success: str) -> None:
@@ -95,7 +99,7 @@ def _introduce(proposal: VerifiedProposal, now: int) -> None:
 
 def _assess(
     session: OwnerSession, proposal: VerifiedProposal, path: str | None, *, approved: bool
-) -> Assessment:
+) -> tuple[Assessment, Sheet | None]:
     topic = proposal.body.topic
     sheet = run(require_sheet_at(path, topic)) if path else _offer_sheet(session, topic, approved)
     if sheet is not None:
@@ -108,8 +112,7 @@ def _assess(
             "there is no sheet to score with; give --sheet FILE or --decline"
             f" (prompts need a terminal, and at most {_MAX_ROWS} options)"
         )
-    _preview(proposal, assessment, sheet)
-    return assessment
+    return assessment, sheet
 
 
 def _offer_sheet(session: OwnerSession, topic: str | None, approved: bool) -> Sheet | None:
@@ -150,23 +153,38 @@ def _read_score(typed: str) -> float | str:
     raise click.UsageError(f"Type a number from 0 to 1, or {_RED_LINE}.")
 
 
-def _preview(proposal: VerifiedProposal, assessment: Assessment, sheet: Sheet | None) -> None:
+def _preview(
+    proposal: VerifiedProposal, assessment: Assessment, sheet: Sheet | None, charge: Charge | None
+) -> Assessment:
+    """Returns what it showed, which is within the budget."""
+    wanted = assessment.acceptable
+    if charge and charge.can_judge:
+        assessment = replace(assessment, acceptable=charge.narrow(wanted))
     options, rule = proposal.options, proposal.body.terms.rule
     rows = []
     for index, option in enumerate(options[:_MAX_ROWS]):
         if assessment.acceptable[index]:
             verdict = [f"{assessment.scores[index]:.2f}", ""]
+        elif charge and wanted[index]:
+            verdict = ["red line", charge.red_line()]
         else:
             verdict = ["red line", "; ".join(sheet.crossed(option)) if sheet else ""]
         rows.append([str(index + 1), terminal.describe(option), *verdict])
-    terminal.print_table(["#", "Option", "Verdict", "Why (not sent)" if sheet else ""], rows)
+    terminal.print_table(
+        ["#", "Option", "Verdict", "Why (not sent)" if sheet or charge else ""], rows
+    )
     if len(options) > _MAX_ROWS:
         terminal.say(f"  and {len(options) - _MAX_ROWS:,} more; `parley explain` shows them")
     accepted = sum(assessment.acceptable)
     terminal.say(f"You accept {accepted:,} of {len(options):,} options.")
+    if charge and charge.can_judge:
+        terminal.say(f"With this ballot, {charge.summary(wanted)}.")
+    elif charge:
+        terminal.warn(f"no option has an amount for the {charge.red_line()}, so none is counted")
     if rule in ("ranked", "relative"):
         terminal.say(f"Under the {rule} rule, scores are rescaled before they are sent.")
     for warning in assessment.warnings:
         terminal.warn(warning)
     if not accepted:
         terminal.warn("this ballot forces a deadlock")
+    return assessment

@@ -93,9 +93,12 @@ async def _explain_decision(
     async with aclosing(OwnerSession(data, **flags.owner_settings())) as session:
         proposal = await session.proposal(session.full_id(id))
         if (sheet_path := sheet_path or session.sheet_path) is None:
-            raise click.UsageError("The daemon has no sheet file; give --sheet.")
+            if (recorded := session.explain_functions(proposal)) is None:
+                raise click.UsageError("The daemon has no sheet file; give --sheet.")
+            return proposal.body.title, recorded
         sheet = await require_sheet_at(sheet_path, proposal.body.topic)
-        explanation, differs = session.explain(proposal, sheet)
+        charge = await session.charge(proposal, sheet)
+        explanation, differs = session.explain(proposal, sheet, charge)
     if differs:
         terminal.warn("this sheet gives other verdicts than the ballot that you sent")
     return proposal.body.title, explanation
@@ -115,21 +118,22 @@ def _print(title: str, explanation: Explanation, indices: Sequence[int]) -> None
         )
     for warning in explanation.assessment.warnings:
         terminal.say(f"  Warning: {warning}.", "yellow")
+    is_level = len(set(explanation.assessment.scores)) == 1
     for index in indices:
         terminal.say()
-        _print_option(explanation[index])
+        _print_option(explanation[index], is_level=is_level)
     if len(indices) < count:
         terminal.say()
         terminal.say(f"{len(indices):,} of {count:,} options; see --option N, --all and --json.")
 
 
-def _print_option(explained: OptionExplanation) -> None:
+def _print_option(explained: OptionExplanation, *, is_level: bool) -> None:
     verdict = f"scores {explained.score:.2f}" if explained.acceptable else "struck"
     heading = f"{explained.index + 1} {brief(explained.option)}: {verdict}"
     terminal.say(heading, "green" if explained.acceptable else "red", bold=True)
     for line in explained.struck_by:
         how = "crossed" if line.state == "crossed" else "unreadable, which counts as crossed"
-        if line.clauses[0].clause == line.red_line:
+        if line.clauses and line.clauses[0].clause == line.red_line:
             terminal.say(f"  Red line {line.red_line}: {_values(line.clauses[0])}, {how}")
             continue
         terminal.say(f"  Red line {line.red_line}: {how}")
@@ -142,7 +146,7 @@ def _print_option(explained: OptionExplanation) -> None:
             f"  +{term.contribution:.2f}  {term.term}: {_value(term.attr, term.value)},"
             f" {gives} at weight {term.weight:g} of {total:g}"
         )
-    if not total and explained.acceptable:
+    if not total and explained.acceptable and is_level:
         terminal.say("  No term has weight, so every option scores the same.")
 
 

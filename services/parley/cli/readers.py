@@ -9,7 +9,7 @@ from parley.cli.terminal import printable
 from parley.client import Client, Member, Unreachable
 from parley.files.membership import load_group
 from parley.protocol.group.roster import Roster
-from parley.protocol.group.topics import option_readers
+from parley.protocol.group.topics import admit_topic, option_readers
 from parley.runtime.tasks import run
 
 _LEAD = "Who can read the options"
@@ -50,5 +50,6 @@ def dry_readers_line(member: Member, topic: str | None, after: str | None) -> st
 
 
 def _line(roster: Roster, topic: str | None, proposer: str | None) -> str:
+    topic = admit_topic(roster, topic, proposer)
     names = ", ".join(["you", *option_readers(roster, topic, proposer)])
     return f"{_LEAD}{f' on the topic {topic}' if topic else ''}: {names}."

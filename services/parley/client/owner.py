@@ -6,9 +6,10 @@ for an id, so the two can race and still sign only one.
 
 import asyncio
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import AsyncExitStack, suppress
 from functools import cached_property
+from pathlib import Path
 from typing import Any, NamedTuple, get_args
 
 from parley import clock
@@ -23,9 +24,13 @@ from parley.files import load_sheet
 from parley.files.disk import StrPath
 from parley.files.membership import Membership
 from parley.owner.casting import cast_ballot
+from parley.owner.explaining import OwnerExplanation
+from parley.owner.ledger import Account
+from parley.owner.ledger import Charge as Charge
 from parley.owner.records import HistoryEntry, Records, State
 from parley.owner.sending import send_ballot
 from parley.owner.sheet_store import SheetStore, require_own
+from parley.owner.spending import Spending
 from parley.protocol.choice.explain import Explanation
 from parley.protocol.choice.sheets import Assessment, Sheet
 from parley.protocol.choice.values import fold
@@ -144,11 +149,60 @@ class OwnerSession:
             return _valid(verify_proposal(identity.group, id, signed, self.records.find(id).asked))
         return await fetch_proposal(self.member, id)
 
-    def explain(self, proposal: VerifiedProposal, sheet: Sheet) -> tuple[Explanation, bool]:
+    def explain(
+        self, proposal: VerifiedProposal, sheet: Sheet, charge: Charge | None = None
+    ) -> tuple[Explanation, bool]:
         """What the sheet makes of the options, and whether a ballot that was sent differs."""
-        explanation, sent = Explanation(sheet, proposal.options), self.records.ballot(proposal.id)
+        explanation = OwnerExplanation.of_sheet(sheet, proposal.options, charge)
+        sent = self.records.ballot(proposal.id)
         verdicts = pack(mask(explanation.assessment, proposal.body.terms.rule))
         return explanation, bool(sent and sent.opening and sent.opening.verdicts != verdicts)
+
+    def explain_functions(self, proposal: VerifiedProposal) -> Explanation | None:
+        """What the daemon's Python functions said of the options, if it asked any."""
+        reasons, name = self.records.reasons_for(proposal.id), self.membership.identity().name
+        if reasons is None or len(reasons.scores) != len(proposal.options):
+            return None
+        return OwnerExplanation.of_functions(name, proposal.options, reasons)
+
+    async def charge(self, proposal: VerifiedProposal, sheet: Sheet | None = None) -> Charge | None:
+        """What the budget makes of the options: that of `sheet`, or else of the daemon's sheet.
+
+        A decision that is answered is judged by what had been used then. Nothing is reserved.
+        """
+        if (account := await self._account(proposal, sheet)) is None:
+            return None
+        ledger, amounts = self.records.ledger, account.amounts(proposal.options)
+        if self.records.has_ballot(proposal.id):
+            used = ledger.used_before(proposal.id)
+            return None if used is None else Charge(account.budget, amounts, used)
+        with suppress(BusError):
+            spending = Spending((await self.member.client()).bus, self.membership, self.records)
+            await spending.update(account, proposal, amounts, [True] * len(amounts))
+        return ledger.charge(account, proposal, amounts, self.membership.now())
+
+    async def _account(self, proposal: VerifiedProposal, sheet: Sheet | None) -> Account | None:
+        path, topic = self.sheet_path, proposal.body.topic
+        if path and not (sheet and sheet.budget):
+            with suppress(InputError):  # the daemon counts this ballot once its sheet is mended
+                sheet = await sheet_at(path, topic)
+        return Account.of(sheet, topic, by_topic=bool(path and Path(path).is_dir()))
+
+    async def _reserve(
+        self, proposal: VerifiedProposal, ok: Sequence[bool], sheet: Sheet | None
+    ) -> str:
+        """Says what the budget did, for the history."""
+        account, charge = await self._account(proposal, sheet), await self.charge(proposal, sheet)
+        if account is None or charge is None or not charge.can_judge:
+            return ""
+        now = self.membership.now()
+        charge = self.records.ledger.reserve(account, proposal, charge.amounts, ok, now)
+        if charge.narrow(ok) != list(ok):
+            raise InputError(
+                f"the ballot accepts an option that is past the {charge.red_line()}; nothing was"
+                " signed, so answer again"
+            )
+        return f"; {charge.summary(ok)}"
 
     def preview(self, proposal: VerifiedProposal, sheet: Sheet) -> Assessment:
         identity = self.membership.identity()
@@ -179,19 +233,26 @@ class OwnerSession:
         self._require_in_time(id, proposal.body.deadline)  # with no broker, by our own clock
         return proposal
 
-    async def answer(self, id: str, assessment: Assessment | None) -> BusError | None:
-        """Sign, save and `send` a ballot. With no assessment it declines."""
+    async def answer(
+        self, id: str, assessment: Assessment | None, sheet: Sheet | None = None
+    ) -> BusError | None:
+        """Sign, save and `send` a ballot. With no assessment it declines.
+
+        It refuses to accept an option that does not fit the budget; see `charge`.
+        """
+        why = _BY_HAND
         proposal = await self._still_waiting(id)  # a person may have thought for a long time
         if assessment is None:
             ballot = make_decline(self.membership.identity(), proposal)
         else:
+            why += await self._reserve(proposal, assessment.acceptable, sheet)
             ballot = await cast_ballot(
                 self._bus, self.membership, self.records, proposal, assessment
             )
-        entry = HistoryEntry.of(proposal, "answered" if ballot.opening else "declined", _BY_HAND)
+        entry = HistoryEntry.of(proposal, "answered" if ballot.opening else "declined", why)
         if not (
             await self.records.add(entry, self.membership.now(), None, ballot, proposal.signed)
-            or await self.records.answer(proposal.id, ballot, _BY_HAND)
+            or await self.records.answer(proposal.id, ballot, why)
         ):
             raise InputError(f"decision {proposal.id} was answered or closed a moment ago")
         return await self.send(id)

@@ -23,6 +23,7 @@ _ANSWERED = None  # the queue of decisions whose ballot only needs sending
 class PendingRetrier:
     """Looks again at held decisions when a sheet, the policy, the group or an answer changes.
 
+    It also does so when a check that raised is due to be tried again.
     Each topic has a queue of its own, so that no topic waits for another.
     """
 
@@ -51,6 +52,8 @@ class PendingRetrier:
                     await self._report_faults(policy)
                 if every_topic or edited or answers != known_answers:
                     await self._queue_held(None if every_topic else edited)
+                for id in self._voter.due_retries():
+                    self._queue(self._records.find(id))
                 known_rules, known_sheets, known_answers, failure.cause = rules, sheets, answers, ""
             except ParleyError as error:
                 failure.tell(error)

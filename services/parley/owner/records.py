@@ -11,6 +11,7 @@ import msgspec
 
 from parley import clock
 from parley.files.disk import StrPath
+from parley.owner import ledger, reasons
 from parley.protocol.errors import InputError
 from parley.protocol.group.identity import Identity
 from parley.protocol.messages.proposals import AuthenticProposal, VerifiedProposal
@@ -49,7 +50,9 @@ ALTER TABLE decisions ADD COLUMN garbled TEXT;
 CREATE UNIQUE INDEX garbled_once ON decisions (garbled) WHERE garbled IS NOT NULL;
 CREATE TABLE folder (created INTEGER NOT NULL)
 """
-_FORMAT = Format("owner.db", 0x50_4C_4F_57, [_SCHEMA, _TRAILS, _SENT_LATE, _BLIND])
+_FORMAT = Format(
+    "owner.db", 0x50_4C_4F_57, [_SCHEMA, _TRAILS, _SENT_LATE, _BLIND, ledger.SCHEMA, reasons.SCHEMA]
+)
 
 
 class HistoryEntry(NamedTuple):
@@ -96,6 +99,7 @@ class Records:
     def __init__(self, database: sqlite3.Connection) -> None:
         self._database = database
         self._write = GroupCommit(database).write
+        self.ledger = ledger.Ledger(database)
 
     @classmethod
     def create(cls, data: StrPath, identity: Identity) -> Self:
@@ -152,8 +156,9 @@ class Records:
             self._write(mark, (_garbled(id, ballot), id)),
         )
 
-    async def keep_waiting(self, id: str, why: str) -> None:
-        await self._write(f"UPDATE decisions SET why = ? {_IF_WAITING}", (why, id))
+    async def note_unanswered(self, id: str, why: str) -> None:
+        """Why a decision waits, or was missed."""
+        await self._write("UPDATE decisions SET why = ? WHERE id = ? AND ballot IS NULL", (why, id))
 
     async def charge(self, id: str, budget: str) -> None:
         await self._write("UPDATE decisions SET budget = ? WHERE id = ?", (budget, id))
@@ -204,6 +209,10 @@ class Records:
     def created(self) -> int:
         """When a daemon first ran on this folder, by this machine's clock."""
         return int(self._database.execute("SELECT created FROM folder").fetchone()[0])
+
+    def has_ballot(self, id: str) -> bool:
+        query = "SELECT 1 FROM decisions WHERE id = ? AND ballot IS NOT NULL"
+        return bool(self._database.execute(query, (id,)).fetchone())
 
     def ballot(self, id: str) -> OwnBallot | None:
         saved = self._field(id, "ballot")
@@ -258,6 +267,14 @@ class Records:
     def keep_trail(self, key: str, trail: bytes) -> None:
         """It joins the commit of the ballot that is written next, which reports any failure."""
         self._write("REPLACE INTO trails VALUES (?, ?)", (key, trail)).cancel()
+
+    def reasons_for(self, id: str) -> reasons.Reasons | None:
+        row = self._database.execute("SELECT reasons FROM reasons WHERE id = ?", (id,)).fetchone()
+        return reasons.Reasons.unpack(row[0]) if row else None
+
+    def keep_reasons(self, id: str, packed: bytes) -> None:
+        """As `keep_trail`."""
+        self._write("REPLACE INTO reasons VALUES (?, ?)", (id, packed)).cancel()
 
     def changes_by_others(self) -> int:
         """Differs after another process, such as `parley answer`, has written."""

@@ -12,6 +12,7 @@ from parley.files.disk import write_bytes
 from parley.files.membership import Membership
 from parley.owner.notices import Notices
 from parley.owner.records import HistoryEntry, Records
+from parley.owner.spending import settle
 from parley.protocol.decision.procedure import Decision
 from parley.protocol.decision.saved import save_disputed
 from parley.protocol.errors import CheckFailed, ParleyError
@@ -63,7 +64,8 @@ class Review:
         if (sent := driver.decision.own) and sent != saved:
             await records.adopt(id, sent)
         await records.release(id, outcome)
-        return None
+        is_settled = await settle(self._bus, self._membership, records, id)
+        return None if is_settled else backoff(stored.deliveries)
 
     async def _record_missed(self, id: str) -> bool:
         """For a decision that closed before this daemon answered. False if it was not asked."""

@@ -55,6 +55,7 @@ class SheetStore:
     def __init__(self, source: SheetSource) -> None:
         self._source = Path(source) if isinstance(source, str | os.PathLike) else source
         self.is_folder = isinstance(self._source, Path) and self._source.is_dir()
+        self.by_topic = self.is_folder or isinstance(source, Mapping)
         self.may_hang = isinstance(source, PreferenceSheet | Mapping)
         self._files: dict[Path, Watched[Sheet]] = {}
 

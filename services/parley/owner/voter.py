@@ -9,10 +9,13 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from parley.bus.bus import Bus
 from parley.bus.stored import Stored
 from parley.files.membership import Membership
 from parley.owner.casting import Unsafe, cast_ballot, may_have_answered
+from parley.owner.ledger import Account
 from parley.owner.notices import Notice, Notices
 from parley.owner.policy import HOUR, Budgets, Policy
 from parley.owner.records import HistoryEntry, Records, State
@@ -20,9 +23,11 @@ from parley.owner.restores import notice_repeat
 from parley.owner.scoring import Scorer
 from parley.owner.sending import ProposalLost, send_ballot
 from parley.owner.sheet_store import SheetStore, require_own
+from parley.owner.spending import Spending
 from parley.owner.trails import ProbingGuard
+from parley.protocol.choice.functions import PreferenceSheet
 from parley.protocol.choice.sheets import Assessment, Sheet
-from parley.protocol.choice.values import fold
+from parley.protocol.choice.values import fold, show
 from parley.protocol.errors import InputError, SheetError
 from parley.protocol.faults import NotARecipient, UnknownKey
 from parley.protocol.group.topics import topic_key
@@ -44,6 +49,7 @@ from parley.runtime.recent import Recent
 
 CLOCK_ALLOWANCE = 2_000  # the servers of a cluster may differ by this much
 _REMIND_AFTER = 10 * 60_000
+_RETRY_SOONEST, _RETRY_LATEST = 500, 30_000
 _OLDER_THAN_FOLDER = (
     "it is older than this data folder; answer only if you have not, since two different blind"
     " ballots give the verdicts away"
@@ -74,6 +80,8 @@ class Voter:
         self._budgets = Budgets(self.records.spent_since(self._now() - HOUR))
         self._scorer = Scorer()
         self._guard = ProbingGuard(self.records)
+        self._spending = Spending(self.bus, self.membership, self.records)
+        self._retry_at: dict[str, int] = {}
         self._told: Recent[int] = Recent(1_000)
 
     async def on_proposal(self, stored: Stored) -> None:
@@ -95,6 +103,8 @@ class Voter:
                     await send_ballot(self.bus, identity, self.records, id, answer.ballot, seen)
                 self._report(entry)
                 return
+            if answer.state == "missed":
+                await self.records.note_unanswered(id, answer.why)
         if ballot := self.records.ballot(id):
             await send_ballot(self.bus, identity, self.records, id, ballot)
 
@@ -112,11 +122,19 @@ class Voter:
             if answer.ballot and await records.answer(id, answer.ballot, answer.why):
                 self._report(HistoryEntry.of(proposal, answer.state, answer.why))
             elif answer.why != entry.why:
-                await records.keep_waiting(id, answer.why)
+                await records.note_unanswered(id, answer.why)
         if ballot := records.ballot(id):
             with suppress(ProposalLost):
                 await send_ballot(self.bus, identity, records, id, ballot)
             await records.release(id)
+
+    def due_retries(self) -> list[str]:
+        """The held decisions whose sheet should now be asked again."""
+        now = self._now()
+        due = [id for id, time in self._retry_at.items() if time <= now]
+        for id in due:
+            del self._retry_at[id]
+        return [id for id in due if self.records.knows(id)]
 
     def _lane(self, proposal: AuthenticProposal) -> str | None:
         """A function that hangs must hold up only its own topic."""
@@ -161,21 +179,58 @@ class Voter:
             require_own(sheet, self.bus.member, proposal.roster.members)
         except InputError as error:
             return Answer("waiting", f"broken sheet: {error}")
-        if isinstance(sheet, Sheet) and (why := await self._probing(sheet, proposal)):
+        if isinstance(sheet, Sheet):
+            return await self._consult_conditions(sheet, proposal)
+        return await self._consult_functions(sheet, proposal)
+
+    async def _consult_conditions(self, sheet: Sheet, proposal: VerifiedProposal) -> Answer:
+        assessment = sheet.assess(proposal.options)
+        account = Account.of(sheet, proposal.body.topic, by_topic=self.sheets.by_topic)
+        amounts = account.amounts(proposal.options) if account else ()
+        if assessment.unjudged:
+            return _misfit(f"the red line {assessment.unjudged[0]}", assessment)
+        if account and all(amount is None for amount in amounts):
+            return _misfit(f"the budget for {show(account.budget.attr)}", assessment)
+        if why := await self._probing(sheet, proposal):
             return Answer("waiting", why)
+        if account is None:
+            return await self._vote(proposal, assessment)
+        acceptable = assessment.acceptable
+        charge = await self._spending.reserve(account, proposal, amounts, acceptable)
+        assessment = replace(assessment, acceptable=charge.narrow(acceptable))
+        return await self._vote(proposal, assessment, charge.summary(acceptable))
+
+    async def _consult_functions(
+        self, sheet: PreferenceSheet, proposal: VerifiedProposal
+    ) -> Answer:
+        def on_slow(why: str) -> None:
+            self._remind("sheet_slow", why, proposal, why)
+
         try:
             seconds = (proposal.body.deadline + CLOCK_ALLOWANCE - self._now()) / 1000
-            assessment = await self._scorer.assess(sheet, proposal.options, seconds)
-        except TimeoutError:
-            return self._decline(proposal, "the sheet did not answer in time")
+            assessment, reasons = await self._scorer.assess(
+                sheet, proposal.options, seconds, on_slow
+            )
+        except TimeoutError as error:
+            return Answer("missed", str(error))
         except SheetError as error:
             self._remind("sheet_failed", "", proposal, str(error))
             return self._decline(proposal, str(error))
+        self.records.keep_reasons(proposal.id, reasons.pack())
+        if reasons.has_failing_check:
+            pause = min(max((self._now() - proposal.time) // 4, _RETRY_SOONEST), _RETRY_LATEST)
+            self._retry_at[proposal.id] = self._now() + pause
+            why = "; ".join(assessment.warnings)
+            return Answer("waiting", f"a check fails on every option, and is tried again: {why}")
+        return await self._vote(proposal, assessment, *reasons.summary())
+
+    async def _vote(
+        self, proposal: VerifiedProposal, assessment: Assessment, *notes: str
+    ) -> Answer:
         if warnings := "; ".join(assessment.warnings):
             self._remind("sheet_warning", warnings, proposal, warnings)
-        return await self._vote(proposal, assessment, warnings)
+        why = "; ".join([*notes, *assessment.warnings])
 
-    async def _vote(self, proposal: VerifiedProposal, assessment: Assessment, why: str) -> Answer:
         async def connect() -> Bus:
             return self.bus
 
@@ -215,3 +270,9 @@ class Voter:
         private: Notice = {"topic": entry.topic, "title": entry.title, "why": entry.why}
         private["deadline"] = to_instant(entry.deadline).isoformat()
         self.notices.tell(event, private, id=entry.id, proposer=entry.proposer)
+
+
+def _misfit(part: str, assessment: Assessment) -> Answer:
+    """A ballot would force a deadlock that says nothing of the owner's limits."""
+    why = f"the sheet does not fit: {part} can be judged on no option"
+    return Answer("waiting", "; ".join([why, *assessment.warnings]))

@@ -37,3 +37,14 @@ async def test_an_owner_that_sent_nothing_may_be_called_silent_only(stage, statu
     with closing(Records.open(staged.net.trial.data("Bob"))) as records:
         found = await eventually(lambda: records.knows(scene.id) and records.find(scene.id).outcome)
     assert found == outcome
+
+
+async def test_an_owner_that_lost_its_records_takes_no_rejection_of_what_it_voted_on(stage):
+    staged, notices = await stage(), asyncio.Queue()
+    await staged.play(staged.scene().propose().vote().close(Outcome("rejected", reason="no")))
+    await staged.net.start("Bob", ask=True, notify=notices.put)
+
+    async with asyncio.timeout(20):
+        while (notice := await notices.get())["event"] == "waiting":
+            pass
+    assert (notice["event"], notice["check"]) == ("bad_receipt", "not_a_recipient")

@@ -72,6 +72,13 @@ def read_outcome(case: Case) -> Want | None:
     except NotARecipient:
         # A rejection is the only receipt that an owner is not sent. But an owner that voted held
         # the proposal to be valid, so the receipt may hide something worse.
+        if case.own is None and case.me.name in case.me.roster.names("owner"):
+            # Its database may have been lost, and with it the ballot.
+            slot = Slot("ballot", case.me.name)
+            if read := case.slots.read(slot, again=SECOND_LOOK):
+                return read
+            if stored := case.slots.full.get(slot):
+                case.own = unseal_own_ballot(case.me, stored.data)
         if case.own and case.own.opening:
             raise
         if want := _read_record(case):
