@@ -12,6 +12,7 @@ from parley.bus.consumer import backoff
 from parley.bus.driver import Driver
 from parley.bus.endpoint import Servers
 from parley.bus.stored import Stored
+from parley.daemon.changes import joined
 from parley.daemon.lifecycle import daemon
 from parley.files.disk import StrPath
 from parley.files.membership import Membership
@@ -101,7 +102,7 @@ async def run_auditor(
     ready: asyncio.Event | None = None,
 ) -> None:
     """Run an auditor until the task is cancelled."""
-    membership = Membership(group, key, early=True)
+    membership = await joined(server, group, key)
     identity = membership.identity()
     identity.require("auditor")
     database = open_database(Path(data), _FORMAT, identity.group.id, identity.name)

@@ -47,6 +47,7 @@ class Reply(Struct):
     ts: str = ""  # the broker's clock
     config: dict[str, object] = {}
     consumers: list[str] | None = None
+    num_waiting: int = 0  # pull requests that are open
 
 
 _decode = msgspec.json.Decoder(Reply).decode

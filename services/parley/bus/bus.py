@@ -12,6 +12,7 @@ import msgspec
 
 from parley.bus import api
 from parley.bus.broker_clock import BrokerClock
+from parley.bus.changes import ChangeStream, HostedMembership
 from parley.bus.connection import PATIENCE, RETRY_PAUSE, Connection
 from parley.bus.consumer import ConsumerLoop, Handler, Stream
 from parley.bus.endpoint import Endpoint
@@ -25,6 +26,7 @@ from parley.protocol.decision.slots import SECOND_LOOK
 from parley.protocol.group.roster import Role
 from parley.protocol.messages.shapes import Kind, Signed
 from parley.runtime.logs import log
+from parley.runtime.tasks import cancel_all
 
 # Read only so many at once, so that the largest stay under the broker's 64 MiB for a slow reader.
 _AT_ONCE: dict[Kind, int] = {"proposal": 8, "receipt": 8, "audit": 512, "confirm": 512}
@@ -50,6 +52,12 @@ class Bus:
         self.clock = BrokerClock(connection, names)
         self._stamping, self._stamped_at, self._stamp = asyncio.Lock(), 0.0, 0
         self._listeners: dict[Kind, list[Callable[[Stored], None]]] = {}
+        self.changes: ChangeStream | None = None  # in a hosted group
+
+    async def keep_up(self) -> None:
+        """Before judging by the group file. It asks the broker only after news or an absence."""
+        if self.changes:
+            await self.changes.keep_up()
 
     async def store(
         self, kind: Kind, id: str, message: bytes | Signed, member: str | None = None
@@ -154,8 +162,12 @@ class Bus:
         async def last_seq() -> int:
             return (await self.bounds(kind)).last
 
+        async def handle_in_step(stored: Stored) -> float | None:
+            await self.keep_up()
+            return await handle(stored)
+
         stream = Stream(last_seq, partial(self.read_seq, kind))
-        await ConsumerLoop(self.connection, consumer, stream, handle, limit, pause).run()
+        await ConsumerLoop(self.connection, consumer, stream, handle_in_step, limit, pause).run()
 
     async def read_seq(self, kind: Kind, seq: int) -> Stored | None:
         """From any replica, which is faster, and after a miss from the leader."""
@@ -199,11 +211,17 @@ async def open_bus(
     try:
         bus = await _reach_streams(connection, names, identity.name, persist)
         membership.broker_clock = bus.clock.now
-        following = asyncio.create_task(bus.clock.follow())
+        following = [asyncio.create_task(bus.clock.follow())]
         try:
+            if isinstance(membership, HostedMembership):
+                folder, key = membership.folder, membership.key
+                bus.changes = ChangeStream(connection, folder, key, membership.look_again)
+                await bus.changes.listen()
+                await bus.keep_up()
+                following.append(asyncio.create_task(bus.changes.follow()))
             yield bus
         finally:
-            following.cancel()
+            await cancel_all(following)
     finally:
         await connection.close()
 

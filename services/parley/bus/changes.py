@@ -3,7 +3,7 @@
 import asyncio
 import math
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from typing import NamedTuple
 
@@ -20,7 +20,7 @@ from parley.bus.stored import parse_time
 from parley.files.cards import load_card
 from parley.files.disk import StrPath
 from parley.files.folder import Folder
-from parley.files.membership import file_version, load_group, load_secret, save_group
+from parley.files.membership import Membership, file_version, load_group, load_secret, save_group
 from parley.protocol.errors import CheckFailed, ParleyError
 from parley.protocol.group import offers
 from parley.protocol.group.offers import NOTICE, VerifiedOffer
@@ -35,6 +35,18 @@ _LOOK_EVERY = 0.5 * NOTICE / 1000
 
 _ONLY_ONCE = {"Nats-Expected-Last-Subject-Sequence": "0"}
 _TAKEN = (10071, 10164)
+
+
+class HostedMembership(Membership):
+    """Its bus also follows the group's changes."""
+
+    def __init__(self, folder: Folder, key: StrPath, *, early: bool = False) -> None:
+        super().__init__(folder.group, key, early=early)
+        self.folder, self.key = folder, key
+
+    def look_again(self) -> None:
+        """At the files, even within the same millisecond."""
+        self._checked = -1
 
 
 class Waiting(NamedTuple):
@@ -56,7 +68,14 @@ class Waiting(NamedTuple):
 class ChangeStream:
     """One member's use of the stream. It needs no place in the group, which a newcomer lacks."""
 
-    def __init__(self, connection: Connection, folder: Folder, key: StrPath) -> None:
+    def __init__(
+        self,
+        connection: Connection,
+        folder: Folder,
+        key: StrPath,
+        on_look: Callable[[], None] = lambda: None,
+    ) -> None:
+        self._on_look = on_look
         self.connection, self._path, self._key = connection, folder.group, key
         self._version = file_version(self._path)
         self._own = load_group(self._path)
@@ -88,21 +107,22 @@ class ChangeStream:
                 save_group(self._path, new)
                 log().info("group_changed", fingerprint=group_fingerprint(offers.latest(new), 0))
 
-    async def keep_up(self, max_age: float = _GOOD_FOR) -> bool:
-        """Catch up, unless nothing can have been missed. True if it had to look."""
-        if not self._is_doubtful(max_age) and not self._looking.locked():
-            return False
+    async def keep_up(self, max_age: float = _GOOD_FOR) -> None:
+        """Catch up, unless nothing can have been missed."""
+        if not self._is_doubtful(max_age):
+            return
         async with self._looking:
             if self._is_doubtful(max_age):
                 asked_at, reconnects = time.monotonic(), self.connection.reconnects
-                self._looked_at = -math.inf
-                self._news.clear()
+                if self._news.is_set():
+                    self._looked_at = -math.inf
+                    self._news.clear()
                 try:
                     await self.catch_up()
                 except CheckFailed as error:
                     self._refusal.tell(error)  # the copy stays as it is, and is still trusted
                 self._looked_at, self._reconnects = asked_at, reconnects
-        return True
+                self._on_look()
 
     async def listen(self) -> None:
         def hear(frame: Frame) -> None:

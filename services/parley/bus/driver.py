@@ -64,6 +64,7 @@ class Driver:
             while True:
                 if self.decision.proposal and self.decision.state != until:
                     await take_turn(cost_of(self.decision.proposal))
+                await self._bus.keep_up()
                 if self._reconnects != connection.reconnects:
                     self.start_again()
                 want = self._next(until)

@@ -7,7 +7,9 @@ have the server fill a rival's slot or delete a stream.
 
 from collections.abc import Collection, Iterator
 
+from parley.bus.change_names import ChangeNames
 from parley.bus.names import CONSUMES, JETSTREAM_API, KINDS, Names, kinds_of
+from parley.bus.presence import presence_subject
 from parley.protocol.group.roster import Group, Role
 from parley.protocol.messages.shapes import Kind
 
@@ -69,6 +71,7 @@ def accounts(group: Group, admin_login: str, now: int) -> dict[str, object]:
     for member, (roles, logins) in present_members(group, now).items():
         account = f"{home}-{names.token(member)}"
         subjects = may_publish(names, member, roles, kinds_of(group))
+        subjects += (*ChangeNames(names).may_publish(member, roles), presence_subject(names))
         imports: list[object] = [{"stream": {"account": home, "subject": names.announcements()}}]
         for subject in subjects:
             exported = subject.replace(names.api_prefix, JETSTREAM_API, 1)

@@ -6,6 +6,7 @@ import msgspec
 
 from parley.bus import api
 from parley.bus.broker_clock import read_time
+from parley.bus.change_names import ChangeNames
 from parley.bus.connection import Connection
 from parley.bus.consumer import ACK_WAIT
 from parley.bus.endpoint import Endpoint
@@ -66,8 +67,11 @@ async def provision(
                 settings["max_msg_size"] = MAX_BLIND_BALLOT_BYTES
             elif kind == "seed" and replicas is None:
                 settings["num_replicas"] = await _replicas(connection, names)
-            await _put_stream(connection, names, kind, {k: v for k, v in settings.items() if v})
+            given = {name: value for name, value in settings.items() if value}
+            await _put_stream(connection, stream_config(names, kind), given)
             await _put_consumers(connection, names, kind, group)
+        copies = {"num_replicas": await _replicas(connection, names)}
+        await _put_stream(connection, ChangeNames(names).config(), copies)
     finally:
         await connection.close()
 
@@ -103,16 +107,17 @@ def stream_config(names: Names, kind: Kind) -> dict[str, object]:
 
 
 async def _put_stream(
-    connection: Connection, names: Names, kind: Kind, settings: dict[str, int]
+    connection: Connection, new: dict[str, object], settings: dict[str, int]
 ) -> None:
-    found = await api.call(connection, names.api("STREAM.INFO", kind), expect=(api.NO_STREAM,))
+    stream = str(new["name"])
+    info = f"{JETSTREAM_API}.STREAM.INFO.{stream}"
+    found = await api.call(connection, info, expect=(api.NO_STREAM,))
     if found.error or any(found.config.get(name) != value for name, value in settings.items()):
-        new = stream_config(names, kind) | {
-            "num_replicas": 3 if connection.link.is_clustered else 1
-        }
+        new = new | {"num_replicas": 3 if connection.link.is_clustered else 1}
         config = msgspec.json.encode({**(found.config or new), **settings})
-        subject = names.api("STREAM.CREATE" if found.error else "STREAM.UPDATE", kind)
+        subject = f"{JETSTREAM_API}.STREAM.{'CREATE' if found.error else 'UPDATE'}.{stream}"
         if error := (await api.call(connection, subject, config, expect=api.NO_ROOM)).error:
+            kind = stream.rpartition("-")[2]
             raise Full(f"the broker has no room for the {kind} stream: {error.description}")
 
 

@@ -39,6 +39,7 @@ _SECTIONS = {
         "broker": "Run or configure the NATS server",
         "coordinator": "Run a coordinator worker",
         "auditor": "Run an auditor",
+        "doctor": "Say what is wrong, and what to do",
     },
 }
 

@@ -14,12 +14,13 @@ from parley.cli import group_view as view
 from parley.cli.terminal import print_json, say
 from parley.cli.times import read_time
 from parley.files.cards import load_card
+from parley.files.folder import Folder
 from parley.files.membership import load_group, save_group
-from parley.flags import FILE, group_option, json_option
+from parley.flags import FILE, data_option, group_option, json_option
 from parley.protocol.choice.rules import RULES, Rule
 from parley.protocol.errors import CheckFailed, InputError
 from parley.protocol.group import edits, revisions
-from parley.protocol.group.cards import Card, card_fingerprint, clean_name
+from parley.protocol.group.cards import Card, card_fingerprint, clean_name, is_fingerprint
 from parley.protocol.group.modes import MODES, ModeName
 from parley.protocol.group.revisions import ROLES, Plan
 from parley.protocol.group.roster import Group, Role
@@ -40,35 +41,50 @@ _fingerprint_option = click.option(
     "--fingerprint", metavar="DIGITS", help="Go ahead only if it has this fingerprint."
 )
 
+_from_option = click.option(
+    "--from",
+    "start",
+    metavar="TIME",
+    help="When it takes effect: 2030-06-01T09:00Z, or a wait such as 2h.  [default: now]",
+)
+
 
 @click.group()
 def command() -> None:
     """Create or change a group file.
 
-    Every member keeps its own copy. One member makes a change, and the others adopt its file.
+    Every member keeps its own copy. With --data, the host offers a change and everyone adopts it.
+    With files, one member makes a change, and the others adopt its file.
     """
 
 
+def _revise(group: Path, start: str | None, edit: Callable[[Plan], Plan]) -> None:
+    """Offer the edit if the group is hosted. Otherwise date it, save it and show it."""
+    if folder := Folder.holding(group):
+        from parley.cli import group_offers  # here, since it loads the network code
+
+        if start is not None:
+            raise InputError("leave out --from: here a change takes effect once all accept it")
+        group_offers.offer(folder, edit)
+        return
+    old, now = load_group(group), clock.now()
+    plan = revisions.plan_from(old, now if start is None else _moment(start, now))
+    new = revisions.revise(old, edit(plan), now)
+    if new != old:
+        save_group(group, new)
+    if not view.print_revision(old, new, now):
+        say("Nothing changed.")
+    view.print_fingerprint(new, now)
+
+
 def _revising(edit: Callable[..., Plan]) -> Callable[..., None]:
-    """Turn an edit of the plan into a command that dates it, saves it and shows it."""
+    """Turn an edit of the plan into a command."""
 
     @group_option
-    @click.option(
-        "--from",
-        "start",
-        metavar="TIME",
-        help="When it takes effect: 2030-06-01T09:00Z, or a wait such as 2h.  [default: now]",
-    )
+    @_from_option
     @functools.wraps(edit)
     def run(group: Path, start: str | None, **values: Any) -> None:
-        old, now = load_group(group), clock.now()
-        plan = revisions.plan_from(old, now if start is None else _moment(start, now))
-        new = revisions.revise(old, edit(plan, **values), now)
-        if new != old:
-            save_group(group, new)
-        if not view.print_revision(old, new, now):
-            say("Nothing changed.")
-        view.print_fingerprint(new, now)
+        _revise(group, start, functools.partial(edit, **values))
 
     return run
 
@@ -115,15 +131,36 @@ def remove(plan: Plan, name: str) -> Plan:
 
 
 @command.command()
-@click.argument("card")
+@click.argument("card", required=False)
 @_fingerprint_option
-@_revising
-def rotate(plan: Plan, card: str, fingerprint: str | None) -> Plan:
-    """Retire a member's key for the one on its new card."""
-    checked = _checked_card(card, fingerprint)
-    if (listed := edits.member_name(plan, checked.name)) != checked.name:
-        raise InputError(f"{card}: the card names {checked.name!r}, and the member is {listed!r}")
-    return edits.change_member(plan, checked.name, keys=checked.keys)
+@group_option
+@_from_option
+def rotate(card: str | None, fingerprint: str | None, group: Path, start: str | None) -> None:
+    """Retire a member's key for the one on its new card.
+
+    With --data and no CARD, a member sends its new card, and the host takes it by --fingerprint.
+    """
+    from parley.cli import group_offers
+
+    folder = Folder.holding(group)
+    if card is not None:
+        checked = _checked_card(card, fingerprint)
+    elif folder and not folder.is_hosts():
+        group_offers.send_card(folder)
+        return
+    elif folder and fingerprint:
+        checked = group_offers.sent_card(folder, fingerprint)
+    else:
+        raise click.UsageError("give the CARD, or on a host the --fingerprint of one that was sent")
+
+    def edit(plan: Plan) -> Plan:
+        if (listed := edits.member_name(plan, checked.name)) != checked.name:
+            raise InputError(
+                f"{card}: the card names {checked.name!r}, and the member is {listed!r}"
+            )
+        return edits.change_member(plan, checked.name, keys=checked.keys)
+
+    _revise(group, start, edit)
 
 
 @command.command()
@@ -206,27 +243,53 @@ def topic(
 @json_option
 @group_option
 def show(history: bool, as_json: bool, group: Path) -> None:
-    """Show the members, settings, scheduled changes and fingerprint."""
+    """Show the members, settings and fingerprint, and changes that are scheduled or wait."""
+    from parley.cli import group_offers
+
+    folder = Folder.holding(group)
+    waiting = group_offers.look(folder) if folder else None
     own, now = load_group(group), clock.now()
     if as_json:
-        print_json(view.group_document(own, now))
+        offer = {"offer": waiting and group_offers.waiting_document(waiting)} if folder else {}
+        print_json(view.group_document(own, now) | offer)
         return
     view.print_group(own, now)
     if history:
         view.print_history(own, now)
     view.print_fingerprint(own, now)
+    if waiting:
+        group_offers.print_waiting(waiting)
 
 
 @command.command()
-@click.argument("file", type=FILE)
+@data_option
+def withdraw(data: Path) -> None:
+    """As the host, take back the change that waits."""
+    from parley.cli import group_offers
+
+    group_offers.offer(Folder.open(data), None)
+
+
+@command.command()
+@click.argument("file", type=FILE, required=False)
 @_fingerprint_option
 @group_option
-def adopt(file: Path, fingerprint: str | None, group: Path) -> None:
-    """Join a group, or take the changes in another member's FILE.
+def adopt(file: Path | None, fingerprint: str | None, group: Path) -> None:
+    """Accept the change that the host offers, or take those in another member's FILE.
 
     Shows what differs and asks first, unless --fingerprint is given. Your own copy's past is kept:
     nothing is dated earlier than now.
     """
+    from parley.cli import group_offers
+
+    folder = Folder.holding(group)
+    if file is None:
+        if folder is None:
+            raise click.UsageError("give another member's FILE, or --data if the group is hosted")
+        group_offers.adopt(folder, fingerprint)
+        return
+    if folder and group.exists():
+        raise InputError("leave out the file: this group's changes come from its host")
     offered, now = load_group(file), clock.now()
     own = load_group(group) if group.exists() else None
     adopted = revisions.adopt(own, offered, now)
@@ -257,10 +320,7 @@ def _checked_card(path: str, fingerprint: str | None) -> Card:
 
 
 def _require_fingerprint(path: str, actual: str, typed: str) -> None:
-    digits, expected = re.sub(r"[\s-]", "", typed), actual.replace(" ", "")
-    if not re.fullmatch(f"[0-9]{{{len(expected)}}}", digits):
-        raise InputError(f"--fingerprint takes all {len(expected)} digits, got {typed!r}")
-    if digits != expected:
+    if not is_fingerprint(typed, actual):
         detail = f"{path} has another fingerprint than the one you gave; nothing was changed"
         raise CheckFailed("wrong_fingerprint", detail)
 

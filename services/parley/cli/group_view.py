@@ -55,6 +55,13 @@ def print_revision(old: Group, new: Group, now: int) -> bool:
     return differ
 
 
+def print_difference(heading: str, old: Group, new: Group) -> bool:
+    """Between two snapshots. False when there is none."""
+    if lines := list(_differences(old, new)):
+        _print_differences(heading, lines)
+    return bool(lines)
+
+
 def print_fingerprint(group: Group, now: int) -> None:
     say(f"Group fingerprint  {group_fingerprint(group, now)}", bold=True)
     if missing := why_incomplete(group, now):

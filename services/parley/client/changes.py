@@ -27,6 +27,8 @@ from parley.protocol.group.cards import (
 from parley.protocol.group.revisions import why_incomplete
 from parley.protocol.group.roster import Group
 
+__all__ = ["Changes", "Waiting"]
+
 _HOST_TAKES = 3.0  # seconds, to send an offer, let a login in or date a change
 _PAUSE = 0.1
 _MOST_BACKDATING = 300_000

@@ -2,11 +2,13 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack, asynccontextmanager
 from functools import cached_property
 from typing import Self, TypeVar
 
 from parley.bus.bus import open_bus
+from parley.bus.changes import HostedMembership, is_listed, open_changes
 from parley.bus.endpoint import DEFAULT_SERVER, Endpoint, Servers
 from parley.client.client import Client
 from parley.files.disk import StrPath
@@ -48,7 +50,12 @@ class Member:
             raise InputError(
                 "this needs the member's key file; give --data, or --key or PARLEY_KEY"
             )
-        return Membership(self.group, self.key)
+        if (folder := Folder.holding(self.group)) is None:
+            return Membership(self.group, self.key)
+        if not is_listed(folder, self.key):
+            with ThreadPoolExecutor() as pool:  # the caller may or may not be in an event loop
+                pool.submit(asyncio.run, _join(self.endpoint, folder, self.key)).result()
+        return HostedMembership(folder, self.key)
 
     async def client(self, *, persist: bool = False) -> Client:
         """The same client every time. After a failure to connect, the next call tries again."""
@@ -74,6 +81,14 @@ class Member:
 
     async def __aexit__(self, *_: object) -> None:
         await self.close()
+
+
+async def _join(endpoint: Endpoint, folder: Folder, key: StrPath) -> None:
+    """The change that lets this member in may have been dated while it was away."""
+    async with open_changes(endpoint, folder, key) as changes:
+        await changes.catch_up()
+    if not is_listed(folder, key):
+        raise InputError("not every member has joined and accepted yet; `parley doctor` says who")
 
 
 @asynccontextmanager

@@ -14,6 +14,7 @@ from parley.bus.bus import Bus
 from parley.bus.driver import Driver
 from parley.bus.endpoint import Servers
 from parley.bus.stored import Stored
+from parley.daemon.changes import joined
 from parley.daemon.lifecycle import daemon
 from parley.files.disk import StrPath
 from parley.files.membership import Membership
@@ -111,7 +112,7 @@ async def run_coordinator(
     ready: asyncio.Event | None = None,
 ) -> None:
     """Run a worker until the task is cancelled."""
-    membership = Membership(group, key, early=True)
+    membership = await joined(server, group, key)
     async with daemon("coordinator", server, membership, metrics) as running:
         worker, consume = Worker(running.bus, membership), running.bus.consume
         await running.work(

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable
 from contextlib import suppress
 
-from parley.bus.changes import ChangeStream, is_listed, name_in, open_changes
+from parley.bus.changes import ChangeStream, HostedMembership, is_listed, name_in, open_changes
 from parley.bus.endpoint import Endpoint, Servers
 from parley.bus.errors import BusError
 from parley.files.disk import StrPath
@@ -29,16 +29,19 @@ async def joined(
     server: Servers, group: StrPath, key: StrPath, tell: Tell = tell_log
 ) -> Membership:
     """A daemon's membership. In a hosted group, wait until it can decide and lists this member."""
-    if (folder := Folder.holding(group)) and not is_listed(folder, key):
+    if (folder := Folder.holding(group)) is None:
+        return Membership(group, key, early=True)
+    if not is_listed(folder, key):
         log().info("waiting_to_join", cause="not every member has joined and accepted the group")
         async with open_changes(Endpoint.of(server), folder, key, persist=True) as stream:
             await stream.listen()
             await together(
                 stream.connection.until_refused(),
+                stream.follow(),
                 _until_listed(stream, folder, key),
                 tell_of_offers(stream, name_in(folder, key), tell),
             )
-    return Membership(group, key, early=True)
+    return HostedMembership(folder, key, early=True)
 
 
 async def tell_of_offers(stream: ChangeStream, member: str, tell: Tell) -> None:
@@ -57,8 +60,7 @@ async def tell_of_offers(stream: ChangeStream, member: str, tell: Tell) -> None:
 
 
 async def _until_listed(stream: ChangeStream, folder: Folder, key: StrPath) -> None:
-    while True:
-        with suppress(BusError):
-            if await stream.keep_up() and is_listed(folder, key):
-                return
+    own = None
+    while own is stream.own or not is_listed(folder, key):
+        own = stream.own
         await asyncio.sleep(_LOOK_TO_JOIN)

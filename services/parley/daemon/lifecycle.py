@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from parley.bus.bus import Bus, open_bus
 from parley.bus.endpoint import Endpoint, Servers
+from parley.daemon.changes import Tell, tell_log, tell_of_offers
 from parley.files.membership import Membership
 from parley.protocol.group.roster import Role
 from parley.runtime.logs import log
@@ -24,8 +25,13 @@ class Daemon:
     membership: Membership
 
     async def work(
-        self, *jobs: Coroutine[object, object, None], ready: asyncio.Event | None
+        self,
+        *jobs: Coroutine[object, object, None],
+        ready: asyncio.Event | None,
+        tell: Tell = tell_log,
     ) -> None:
+        if self.bus.changes:
+            jobs = (*jobs, tell_of_offers(self.bus.changes, self.bus.member, tell))
         log().info("ready", role=self.role, member=self.bus.member, group=self.bus.names.group_id)
         if ready:
             ready.set()

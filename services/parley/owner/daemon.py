@@ -7,10 +7,10 @@ from contextlib import closing
 from pathlib import Path
 
 from parley.bus.endpoint import Endpoint, Servers
+from parley.daemon.changes import joined
 from parley.daemon.lifecycle import daemon
 from parley.files.disk import StrPath, make_folder
 from parley.files.folder import Folder
-from parley.files.membership import Membership
 from parley.owner.notices import Hook, Notices
 from parley.owner.pending import PendingRetrier
 from parley.owner.policy import Policy, load_policy
@@ -19,6 +19,7 @@ from parley.owner.restores import resend_lost_ballots
 from parley.owner.review import Review
 from parley.owner.sheet_store import SheetSource, SheetStore, Watched, require_own
 from parley.owner.voter import Voter
+from parley.runtime.tasks import cancel_all
 
 _REVIEW_PAUSE = 1.0
 
@@ -48,9 +49,13 @@ async def run_owner(
         group, key = group or folder.group, key or folder.key
         if sheet is None:
             make_folder(sheet := folder.sheets)
-    membership = Membership(group, key, early=True)
-    endpoint, sheets = Endpoint.of(server), SheetStore(sheet)
-    identity, notices = membership.identity(), Notices(notify)
+    endpoint, sheets, notices = Endpoint.of(server), SheetStore(sheet), Notices(notify)
+    delivering = asyncio.create_task(notices.deliver())
+    try:
+        membership = await joined(endpoint, group, key, notices.tell)
+    finally:
+        await cancel_all([delivering])
+    identity = membership.identity()
     current_policy = _follow(policy or Policy())
     identity.require("owner")
     await current_policy()
@@ -68,6 +73,7 @@ async def run_owner(
                 resend_lost_ballots(running.bus, membership, records),
                 notices.deliver(),
                 ready=ready,
+                tell=notices.tell,
             )
 
 
