@@ -7,7 +7,7 @@ import click
 
 from parley import flags
 from parley.client import Endpoint
-from parley.owner import DEFAULT_PER_HOUR, Policy, command_hook, run_owner
+from parley.owner import DEFAULT_PER_HOUR, Policy, notify_hook, run_owner
 from parley.runtime.tasks import run_until_signalled
 
 
@@ -20,7 +20,14 @@ from parley.runtime.tasks import run_until_signalled
 )
 @flags.data_option
 @click.option("--ask", is_flag=True, help="Hold every decision for `parley answer`.")
-@click.option("--notify", metavar="COMMAND", help="Run this, with JSON on stdin, to tell you.")
+@click.option(
+    "--notify",
+    multiple=True,
+    metavar="COMMAND|URL",
+    help="Tell you by running this, with JSON on stdin, or through this Apprise URL."
+    " URLs that hold a secret belong in PARLEY_NOTIFY.",
+)
+@click.option("--notify-details", is_flag=True, help="Send titles and reasons to those URLs too.")
 @click.option("--allow", multiple=True, metavar="NAME", help="Answer only these proposers.")
 @click.option(
     "--per-hour",
@@ -33,7 +40,8 @@ from parley.runtime.tasks import run_until_signalled
 @flags.daemon_options
 def command(
     sheet: Path | None,
-    notify: str | None,
+    notify: tuple[str, ...],
+    notify_details: bool,
     allow: tuple[str, ...],
     per_hour: int | None,
     trust: tuple[str, ...],
@@ -49,7 +57,7 @@ def command(
         raise click.UsageError("Give --policy, or --allow, --per-hour and --trust, but not both.")
     per_hour = DEFAULT_PER_HOUR if per_hour is None else per_hour
     from_flags = Policy(list(allow) or None, per_hour, trusted=list(trust))
-    hook = None if notify is None else command_hook(notify)
+    hook = notify_hook(notify, notify_details)
     run_until_signalled(
         run_owner(sheet, endpoint, policy=policy or from_flags, notify=hook, **settings)
     )

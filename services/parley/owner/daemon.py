@@ -15,6 +15,7 @@ from parley.owner.notices import Hook, Notices
 from parley.owner.pending import PendingRetrier
 from parley.owner.policy import Policy, load_policy
 from parley.owner.records import Records
+from parley.owner.reminders import Reminders
 from parley.owner.restores import resend_lost_ballots
 from parley.owner.review import Review
 from parley.owner.sheet_store import SheetSource, SheetStore, Watched, require_own
@@ -71,6 +72,7 @@ async def run_owner(
                 running.bus.consume("receipt", "owner", review.on_receipt, pause=_REVIEW_PAUSE),
                 PendingRetrier(voter).run(),
                 resend_lost_ballots(running.bus, membership, records),
+                Reminders(records, notices).run(membership.now),
                 notices.deliver(),
                 ready=ready,
                 tell=notices.tell,

@@ -5,7 +5,9 @@ from collections.abc import Awaitable, Callable
 
 import msgspec
 
+from parley.owner.records import HistoryEntry
 from parley.protocol.errors import ParleyError
+from parley.protocol.times import to_instant
 from parley.runtime.logs import log, loggable
 from parley.runtime.programs import Program
 
@@ -38,6 +40,11 @@ class Notices:
         log().warning(event, **facts)
         if self._hook and not self._queue.full():
             self._queue.put_nowait({"event": event, **facts, **(private or {})})
+
+    def tell_about(self, event: str, entry: HistoryEntry) -> None:
+        private: Notice = {"topic": entry.topic, "title": entry.title, "why": entry.why}
+        private["deadline"] = to_instant(entry.deadline).isoformat()
+        self.tell(event, private, id=entry.id, proposer=entry.proposer)
 
     async def deliver(self) -> None:
         """One at a time and beside the daemon's work, which a slow hook never delays."""

@@ -16,7 +16,7 @@ from parley.bus.stored import Stored
 from parley.files.membership import Membership
 from parley.owner.casting import Unsafe, cast_ballot, may_have_answered
 from parley.owner.ledger import Account
-from parley.owner.notices import Notice, Notices
+from parley.owner.notices import Notices
 from parley.owner.policy import HOUR, Budgets, Policy
 from parley.owner.records import HistoryEntry, Records, State
 from parley.owner.restores import notice_repeat
@@ -41,7 +41,6 @@ from parley.protocol.messages.proposals import (
     verify_proposal,
 )
 from parley.protocol.messages.shapes import OwnBallot
-from parley.protocol.times import to_instant
 from parley.runtime import counters
 from parley.runtime.lanes import cost_of, take_turn
 from parley.runtime.logs import log
@@ -257,19 +256,14 @@ class Voter:
         key, now = f"{event} {about}", self._now()
         if now - (self._told.get(key) or 0) > _REMIND_AFTER:
             self._told.put(key, now)
-            self._tell(event, HistoryEntry.of(proposal, "declined", why))
+            self.notices.tell_about(event, HistoryEntry.of(proposal, "declined", why))
 
     def _report(self, entry: HistoryEntry) -> None:
         counters.add("proposals", entry.state)
         if entry.state == "waiting":
-            self._tell("waiting", entry)
+            self.notices.tell_about("waiting", entry)
         else:
             log().info(entry.state, id=entry.id, proposer=entry.proposer)
-
-    def _tell(self, event: str, entry: HistoryEntry) -> None:
-        private: Notice = {"topic": entry.topic, "title": entry.title, "why": entry.why}
-        private["deadline"] = to_instant(entry.deadline).isoformat()
-        self.notices.tell(event, private, id=entry.id, proposer=entry.proposer)
 
 
 def _misfit(part: str, assessment: Assessment) -> Answer:
