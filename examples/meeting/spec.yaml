@@ -1,29 +1,35 @@
 title: When do we hold the quarterly review?
 
+# Toronto's clocks go forward on Sunday 10 March, three weeks before Berlin's.
 options:
-  - {start: "2030-03-05T08:00:00Z"}
-  - {start: "2030-03-05T13:00:00Z"}
-  - {start: "2030-03-05T13:30:00Z"}
-  - {start: "2030-03-05T14:00:00Z"}
-  - {start: "2030-03-05T14:30:00Z"}
-  - {start: "2030-03-05T16:00:00Z"}
+  - {start: "2030-03-07T13:00Z", end: "2030-03-07T14:00Z"}
+  - {start: "2030-03-07T14:00Z", end: "2030-03-07T15:00Z"}
+  - {start: "2030-03-08T13:00Z", end: "2030-03-08T14:00Z"}
+  - {start: "2030-03-08T14:00Z", end: "2030-03-08T15:00Z"}
+  - {start: "2030-03-11T13:00Z", end: "2030-03-11T14:00Z"}
+  - {start: "2030-03-11T14:00Z", end: "2030-03-11T15:00Z"}
+  - {start: "2030-03-12T13:00Z", end: "2030-03-12T14:00Z"}
+  - {start: "2030-03-12T14:00Z", end: "2030-03-12T15:00Z"}
 
-# Each office writes its own local time. Times with offsets compare as instants.
 parties:
   - owner: Toronto
+    zone: America/Toronto
     hard:
-      - {attr: start, op: ">=", value: "2030-03-05T08:00:00-05:00"}
+      - {attr: start, until: end, op: within, value: ["Mon-Fri 09:00-17:00"]}
+      - {attr: start, until: end, op: free_in, value: toronto.ics}
     utility:
-      - {attr: start, direction: higher, lo: "2030-03-05T07:00:00-05:00", hi: "2030-03-05T10:00:00-05:00"}
+      - {attr: start, direction: lower, lo: "2030-03-07", hi: "2030-03-21"}
 
   - owner: Berlin
+    zone: Europe/Berlin
     hard:
-      - {attr: start, op: "!=", value: "2030-03-05T15:30:00+01:00"}
-    utility:
-      - {attr: start, direction: lower, lo: "2030-03-05T14:00:00+01:00", hi: "2030-03-05T19:00:00+01:00"}
+      - {attr: start, until: end, op: within, value: ["Mon-Fri 08:00-17:00"]}
+      - {attr: start, until: end, op: free_in, value: berlin.ics}
 
   - owner: Bengaluru
+    zone: Asia/Kolkata
     hard:
-      - {attr: start, op: "<=", value: "2030-03-05T20:30:00+05:30"}
+      - {attr: start, until: end, op: within, value: ["Mon-Fri 10:00-20:30"]}
+      - {attr: start, until: end, op: free_in, value: bengaluru.ics}
     utility:
-      - {attr: start, direction: lower, lo: "2030-03-05T18:00:00+05:30", hi: "2030-03-05T22:00:00+05:30"}
+      - when: {attr: start, until: end, op: within, value: ["10:00-19:30"]}

@@ -18,7 +18,7 @@ README = (ROOT / "examples/README.md").read_text(encoding="utf-8")
     ("example", "winner"),
     [
         ("purchase", {"name": "Kestrel Pro 14", "price": 1340, "tpm": True}),
-        ("meeting", {"start": "2030-03-05T14:00:00Z"}),
+        ("meeting", {"start": "2030-03-12T13:00Z"}),
         ("release", {"day": "Wed", "hour": 14, "rollout": "canary"}),
         ("venue", {"venue": "garden"}),
     ],
