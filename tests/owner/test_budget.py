@@ -17,7 +17,9 @@ from parley.client import OwnerSession
 from parley.owner.ledger import SCHEMA, Account, Ledger
 from parley.owner.periods import periods
 from parley.protocol.choice.sheets import Assessment, parse_sheet
+from parley.protocol.choice.spec import parse_spec
 from parley.protocol.errors import InputError
+from parley.protocol.local.consensus import decide_spec
 from tests.network import eventually
 from tests.owner.people import PAIR, Bob, write
 
@@ -90,7 +92,7 @@ async def test_amounts_are_exact_and_odd_ones_gain_nothing(bob, tmp_path):
     assert [await buy(bob, 0.1) for _ in range(3)] == [0.1, 0.1, "deadlock"]
     assert await buy(bob, 0) == 0
     why = (await bob.told("waiting", id=await propose(bob, "ask us")))["why"]
-    assert "the budget for 'total' can be judged on no option" in why
+    assert "total <= 0.6 can be judged on no option" in why
 
 
 async def test_one_sheet_has_one_budget_and_a_folder_has_one_a_topic(bob, path, tmp_path):
@@ -135,7 +137,7 @@ async def test_answers_by_hand_share_the_budget(bob, path, tmp_path):
             await session.answer(third, Assessment([False, False, True], [1.0] * 3))
         assert session.records.ballot(third) is None
     explained = json.loads((await bob.run("explain", third, "--json")).stdout)
-    assert explained["red_lines"][0]["crossed"] == 3
+    assert explained["red_lines"][-1]["crossed"] == 3
 
 
 async def test_concurrent_decisions_and_kills_never_overspend(bob, path):
@@ -158,6 +160,12 @@ async def test_concurrent_decisions_and_kills_never_overspend(bob, path):
     await bob.start(sheet=path)
     results = [await result(bob, id) for id in ids]
     assert (results.count(30), results.count("deadlock")) == (33, 17)
+
+
+def test_in_one_process_the_limit_caps_each_option():
+    party = {"owner": "Bob", **sheet(1000), "utility": [{"attr": "cost", "prefer": 1001}]}
+    spec = parse_spec({"options": [{"cost": 1001}, {"cost": 1000}], "parties": [party]})
+    assert [decide_spec(spec).decision for _ in range(2)] == [{"cost": 1000}] * 2
 
 
 def at(text):

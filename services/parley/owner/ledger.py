@@ -108,7 +108,7 @@ class Charge:
     def summary(self, acceptable: Sequence[bool]) -> str:
         """What it does to a ballot that would otherwise accept these options."""
         kept = self.narrow(acceptable)
-        struck, share = sum(acceptable) - sum(kept), dearest(self.amounts, kept)
+        struck, share = len(kept) - self.answers().count(True), dearest(self.amounts, kept)
         strikes = f"strikes {struck:,} of {len(kept):,} options and " if struck else ""
         return f"the {self.red_line()} {strikes}reserves {_show(share)}"
 

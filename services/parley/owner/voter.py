@@ -27,7 +27,7 @@ from parley.owner.spending import Spending
 from parley.owner.trails import ProbingGuard
 from parley.protocol.choice.functions import PreferenceSheet
 from parley.protocol.choice.sheets import Assessment, Sheet
-from parley.protocol.choice.values import fold, show
+from parley.protocol.choice.values import fold
 from parley.protocol.errors import InputError, SheetError
 from parley.protocol.faults import NotARecipient, UnknownKey
 from parley.protocol.group.topics import topic_key
@@ -185,16 +185,15 @@ class Voter:
     async def _consult_conditions(self, sheet: Sheet, proposal: VerifiedProposal) -> Answer:
         assessment = sheet.assess(proposal.options)
         account = Account.of(sheet, proposal.body.topic, by_topic=self.sheets.by_topic)
-        amounts = account.amounts(proposal.options) if account else ()
         if assessment.unjudged:
-            return _misfit(f"the red line {assessment.unjudged[0]}", assessment)
-        if account and all(amount is None for amount in amounts):
-            return _misfit(f"the budget for {show(account.budget.attr)}", assessment)
+            # A ballot would force a deadlock that says nothing of the owner's limits.
+            misfit = f"the red line {assessment.unjudged[0]} can be judged on no option"
+            return Answer("waiting", "; ".join([misfit, *assessment.warnings]))
         if why := await self._probing(sheet, proposal):
             return Answer("waiting", why)
         if account is None:
             return await self._vote(proposal, assessment)
-        acceptable = assessment.acceptable
+        acceptable, amounts = assessment.acceptable, account.amounts(proposal.options)
         charge = await self._spending.reserve(account, proposal, amounts, acceptable)
         assessment = replace(assessment, acceptable=charge.narrow(acceptable))
         return await self._vote(proposal, assessment, charge.summary(acceptable))
@@ -264,9 +263,3 @@ class Voter:
             self.notices.tell_about("waiting", entry)
         else:
             log().info(entry.state, id=entry.id, proposer=entry.proposer)
-
-
-def _misfit(part: str, assessment: Assessment) -> Answer:
-    """A ballot would force a deadlock that says nothing of the owner's limits."""
-    why = f"the sheet does not fit: {part} can be judged on no option"
-    return Answer("waiting", "; ".join([why, *assessment.warnings]))

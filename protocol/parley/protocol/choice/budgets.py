@@ -1,4 +1,4 @@
-"""A sheet's `budget`. Only an owner's daemon knows what was spent, so only it applies one."""
+"""A sheet's `budget`. Only an owner's daemon knows what was spent, so elsewhere it is a cap."""
 
 from decimal import Decimal
 from typing import Literal, get_args

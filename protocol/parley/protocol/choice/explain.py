@@ -83,7 +83,7 @@ class Explanation:
         self.options = options
         self._reading = reading = Reading(sheet.scope, options)
         self.assessment = sheet.assess_reading(reading)
-        self._lines = [(line.describe(), judge(line, reading)) for line in sheet.hard]
+        self._lines = [(line.describe(), judge(line, reading)) for line in sheet.red_lines]
         self._rates = [(term, term.rate(reading, []), term.describe()) for term in sheet.utility]
         self._enough = sheet.are_enough(self.assessment.scores) if sheet.walk_away else None
 

@@ -69,6 +69,8 @@ class Sheet:
     ) -> None:
         self.owner = owner
         self.hard = tuple(hard)
+        # A budget's limit caps one option anywhere. Only a daemon also knows what was spent.
+        self.red_lines = (*hard, *([_cap(budget, scope)] if budget else []))
         self.utility = tuple(utility)
         self.scope = scope
         self.zone: tzinfo = scope.zone or UTC
@@ -82,7 +84,7 @@ class Sheet:
     def warnings(self) -> list[str]:
         """What is wrong whatever the options are. Every assessment repeats it."""
         never = "this sheet can accept no option"
-        if conflict := find_conflict(self.hard):
+        if conflict := find_conflict(self.red_lines):
             return [f"{never}: its red lines can never all hold, because of {listing(conflict)}"]
         if not self.total_weight and self.walk_away > NEUTRAL_SCORE:
             return [f"{never}: with no weighted term every score is 0.5, which is below walk_away"]
@@ -137,7 +139,9 @@ class Sheet:
     def crossed(self, option: Option) -> list[str]:
         """Describe each red line that `option` crosses."""
         reading = Reading(self.scope, Options.parse([option]))
-        crossed = [line.describe() for line in self.hard if not judge(line, reading).answers.at(0)]
+        crossed = [
+            line.describe() for line in self.red_lines if not judge(line, reading).answers.at(0)
+        ]
         if self.walk_away and not self.are_enough(self.assess_reading(reading).scores)[0]:
             crossed.append(self.walk_away_line)
         return crossed
@@ -145,7 +149,7 @@ class Sheet:
     def thresholds(self) -> list[Threshold]:
         found = (
             Threshold(fold(each.attr), float(each.value), each.op in ("<=", ">"))
-            for line in self.hard
+            for line in self.red_lines
             for each in comparisons_in(line)
             if each.op in ORDERINGS and isinstance(each.value, int | float)
         )
@@ -157,7 +161,7 @@ class Sheet:
     def _answers(
         self, reading: Reading, warnings: list[str], unjudged: list[str]
     ) -> Iterator[Series[bool]]:
-        for line in self.hard:
+        for line in self.red_lines:
             judgement = judge(line, reading)
             answers, run = judgement.answers
             warnings += about_condition(judgement, reading, is_red_line=True)
@@ -215,6 +219,11 @@ def _build(fields: Mapping[str, object], place: str, calendars: Calendars | None
         parse_budget(given["budget"], f"{place}.budget") if "budget" in given else None,
         {key: clean_json(value, f"{place}.{key}") for key, value in given.items()},
     )
+
+
+def _cap(budget: Budget, scope: Scope) -> Condition:
+    limit = int(budget.limit) if int(budget.limit) == budget.limit else float(budget.limit)
+    return parse_condition({"attr": budget.attr, "op": "<=", "value": limit}, "budget", scope)
 
 
 def _items(value: object, place: str) -> list[tuple[object, str]]:
