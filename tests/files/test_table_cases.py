@@ -66,7 +66,7 @@ def test_small_forms_of_real_files(winner, case):
         (MENU + "Drink,Cost,Volume\nTea,2,200\n", "A4", "a second header"),
         ("dish,nuts\nPie,X\nDISH,Soy\nTofu,X\n", "A3", "a second header"),
         ("Menu,Has,Has too\nDish,Nuts,Milk\nPie,X,X\nRice,-,-\n", "A2", "a second header"),
-        ("Menu,Unnamed: 1,Unnamed: 2\nDish,Chef,City\nPie,Ana,Oslo\n", "A2", "the real header"),
+        ("Menu,Unnamed: 1,Unnamed: 2\nDish,Chef,City\nPie,Ana,Oslo\n", "A2", "a second header"),
         ("dish,price\nStew,5\n\nCode,Meaning\nV,vegan\n", "A4", "part of another table"),
         ("id,make,kind,miles\nV1,Alpha,Van,400\n,Beta,Van,\n", "B3", "part of another table"),
         (MENU + "\nV,vegan,\nN,nuts,\n", "A5", "part of another table"),

@@ -3,12 +3,11 @@
 import os
 import re
 from pathlib import PurePath
-from typing import NamedTuple
 
 from parley.files.disk import StrPath, display_name, read_bytes
 from parley.files.json_reader import parse_json
 from parley.files.limits import MAX_TYPED_BYTES
-from parley.files.notes import Notes
+from parley.files.notes import TableReading
 from parley.files.text import decode
 from parley.protocol.errors import InputError, LimitError
 from parley.protocol.limits import MIB
@@ -34,15 +33,6 @@ _OPENINGS = {
 }
 
 
-class TableReading(NamedTuple):
-    """How to read a file that may be a table, and where to note how it was read."""
-
-    notes: Notes
-    encoding: str | None = None
-    transpose: bool = False
-    worksheet: str | None = None
-
-
 def load_document(path: StrPath) -> object:
     """Read JSON, TOML or YAML as plain values."""
     return parse_document(read_bytes(path), path)
@@ -66,7 +56,7 @@ def parse_document(data: bytes, path: StrPath, table: TableReading | None = None
         table = _require_table(table, place)
         from parley.files.tables.workbook import parse_workbook
 
-        return parse_workbook(data, place, table.worksheet, table.transpose, table.notes)
+        return parse_workbook(data, place, table)
 
     text = decode(data, place, table.encoding, _NAME_IT) if table else decode(data, place)
     if not text or text.isspace():
@@ -82,7 +72,7 @@ def parse_document(data: bytes, path: StrPath, table: TableReading | None = None
         table = _require_table(table, place)
         from parley.files.tables.delimited import parse_delimited
 
-        return parse_delimited(text, place, table.transpose, table.notes)
+        return parse_delimited(text, place, table)
     if len(data) > MAX_TYPED_BYTES:
         raise LimitError(
             f"{place}: past the limit of {MAX_TYPED_BYTES // MIB} MiB for {form.upper()};"

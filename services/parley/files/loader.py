@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from parley.files.calendars import CalendarFolder
 from parley.files.disk import STANDARD_INPUT, StrPath, display_name, read_bytes
-from parley.files.formats import TableReading, load_document, parse_document, split_worksheet
-from parley.files.notes import Notes
+from parley.files.formats import load_document, parse_document, split_worksheet
+from parley.files.notes import Notes, TableReading
 from parley.files.text import blaming
 from parley.protocol.choice.options import Options
 from parley.protocol.choice.sheets import Sheet, parse_sheet

@@ -1,4 +1,4 @@
-"""How a table was read: its units, and all that its author should look at. Never sent."""
+"""How a table is to be read, and how it was: its units, and all that its author should look at."""
 
 from collections import defaultdict
 from typing import Literal, TypeAlias
@@ -38,6 +38,13 @@ class Notes(Struct):
             if note.kind != "left_out":
                 groups[note.kind, note.column].append(note)
         return [line for group in groups.values() for line in _lines(group)]
+
+
+class TableReading(Struct, frozen=True):
+    notes: Notes  # filled in by the reader, and never sent
+    encoding: str | None
+    transpose: bool
+    worksheet: str | None
 
 
 def _lines(notes: list[Note]) -> list[str]:

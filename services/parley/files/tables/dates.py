@@ -2,17 +2,14 @@
 
 import re
 from contextlib import suppress
-from datetime import date, time, timedelta
+from datetime import date, timedelta
 
-from parley.files.text import iso_text
 from parley.protocol.choice.cells import Moment, read_cell
 
 ORDERS = ("dmy", "mdy", "ymd")
 
-MONTHS = (
-    *("january", "february", "march", "april", "may", "june", "july"),
-    *("august", "september", "october", "november", "december"),
-)
+_YEAR = "january february march april may june july august september october november december"
+MONTHS = _YEAR.split()
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?"
 _DAY = r"(?P<d>\d\d?)(?:st|nd|rd|th|\.)?"
 _MONTH = r"(?P<m>[a-z]{3,9})\.?"
@@ -27,12 +24,11 @@ _CLOCK = re.compile(
     r"(?: ?(?P<half>[ap])\.?m\.?)?(?P<utc> ?(?:utc|gmt|z))?",
     re.ASCII,
 )
-_LONGEST = 60
 
 
 def read_moment(text: str) -> dict[str, str]:
     """The ISO text under each order that can read `text`. Empty for what is no date or time."""
-    if len(text) > _LONGEST:
+    if len(text) > 60:
         return {}
     if text[:2].isdigit() and isinstance(read_cell(text), Moment):
         return dict.fromkeys(ORDERS, text)
@@ -52,18 +48,12 @@ def read_moment(text: str) -> dict[str, str]:
 
 
 def _read_clock(clock: re.Match[str]) -> str | None:
-    hour, zone = int(clock["hour"]), "Z" if clock["utc"] else ""
-    if hour == 24 and not (clock["half"] or int(clock["minute"]) or int(clock["second"] or 0)):
-        return "24:00" + zone
+    hour, minute, second = (int(part or 0) for part in clock.group("hour", "minute", "second"))
     if clock["half"]:
-        if not 1 <= hour <= 12:
-            return None
-        hour = hour % 12 + 12 * (clock["half"] == "p")
-    try:
-        at = time(hour, int(clock["minute"] or 0), int(clock["second"] or 0))
-    except ValueError:
+        hour = hour % 12 + 12 * (clock["half"] == "p") if 1 <= hour <= 12 else 99
+    if max(minute, second) > 59 or (hour, minute, second) > (24, 0, 0):
         return None
-    return iso_text(at) + zone
+    return f"{hour:02}:{minute:02}" + (f":{second:02}" if second else "") + "Z" * bool(clock["utc"])
 
 
 def _read_date(text: str) -> dict[str, str]:
@@ -77,11 +67,10 @@ def _read_date(text: str) -> dict[str, str]:
         readings = (third, second, first), (third, first, second), (first, second, third)
         days = (_iso_date(*reading) for reading in readings)
         return {order: day for order, day in zip(ORDERS, days, strict=True) if day}
-    for pattern in _SPELT:
-        if spelt := pattern.fullmatch(text):
-            for number, month in enumerate(MONTHS, 1):
-                if month.startswith(spelt["m"]):
-                    return _in_any_order(_iso_date(spelt["y"], str(number), spelt["d"]))
+    for spelt in filter(None, (pattern.fullmatch(text) for pattern in _SPELT)):
+        for number, month in enumerate(MONTHS, 1):
+            if month.startswith(spelt["m"]):
+                return _in_any_order(_iso_date(spelt["y"], str(number), spelt["d"]))
     return {}
 
 
@@ -90,9 +79,8 @@ def _in_any_order(day: str | None) -> dict[str, str]:
 
 
 def _iso_date(year: str, month: str, day: str) -> str | None:
-    if len(year) == 1 or len(day) > 2:
-        return None
     century = 0 if len(year) == 4 else 2000 if int(year) < 69 else 1900  # as strptime's %y
     with suppress(ValueError):
-        return date(century + int(year), int(month), int(day)).isoformat()
+        if len(year) > 1 and len(day) <= 2:
+            return date(century + int(year), int(month), int(day)).isoformat()
     return None

@@ -3,12 +3,13 @@
 import re
 from collections import Counter
 from itertools import pairwise, takewhile, zip_longest
+from operator import itemgetter
 
 from parley.files.limits import MAX_COLUMNS, MAX_VALUES
 from parley.files.notes import Notes
 from parley.files.tables.numbers import is_value
 from parley.files.tables.odd_rows import REMARK, option_rows
-from parley.files.tables.rows import Heading, Row, Table, as_text
+from parley.files.tables.rows import Heading, Row, Table
 from parley.files.text import quote
 from parley.protocol.choice.values import fold
 from parley.protocol.errors import InputError
@@ -25,13 +26,12 @@ def find_table(rows: list[Row], transpose: bool, notes: Notes) -> Table:
     start = 0 if transpose else _header_position(rows)
     notes.remarks += (row.note("left_out", "is above the header") for row in rows[:start])
     header, *body = _transposed(rows, notes) if transpose else rows[start:]
+    _fit_to_header(header, body)
     headings = _read_headings(header)
-    require_within(headings[-1].column + 1, MAX_COLUMNS, "columns")
-    _fit_to_header(header, body, headings[-1].column + 1)
     body = option_rows(Table(headings, body), header, notes)
     _require_names(header, body)
     if not body:
-        raise InputError(f"there are no options below the header in {header.name}")
+        raise InputError(f"there are no options below the header in {header.name()}")
     require_within(len(body), MAX_OPTIONS, "options")
     return Table(headings, body)
 
@@ -60,16 +60,15 @@ def _header_position(rows: list[Row]) -> int:
     if not _has_values(row) and (is_apart or any(map(_has_values, below))):
         return position
     # With no such sign, only a plain title is passed over: anything else may be the header.
-    left = row.left
-    titles = (other.cells[left : left + 1] == other.filled for other in sample[start:position])
+    titles = (len(above.filled) == 1 and above.left == row.left for above in sample[start:position])
     return start + [*titles, False].index(False)
 
 
 def _is_preamble(row: Row, below: Row) -> bool:
     """Whether it is a comment, or one of an export's details such as `Date:, 2027-03-16`."""
-    first, *others = map(as_text, row.filled)
+    first, *others = row.filled
     if first.endswith(":"):
-        return len(others) == 1 and others[0][-1] != ":" if others else not below.is_lone
+        return len(others) == 1 and others[0][-1] != ":" if others else len(below.filled) > 1
     is_apart = row.number + 1 < below.number and not _has_values(below)
     return bool(REMARK.match(first)) and (is_apart or not others)
 
@@ -79,25 +78,24 @@ def _transposed(rows: list[Row], notes: Notes) -> list[Row]:
     left = min(row.left for row in rows)
     kept: list[Row] = []
     for row in rows:
-        is_title = row.is_lone and any(row.cells[: left + 1])
-        if is_title and (not kept or REMARK.match(as_text(row.filled[0]))):
+        is_title = len(row.filled) == 1 and any(row.cells[: left + 1])
+        if is_title and (not kept or REMARK.match(row.filled[0])):
             notes.remarks.append(row.note("left_out", "is a heading or a remark"))
         else:
             kept.append(row)
-    top, *others = kept or rows
-    _fit_to_header(top, [top, *others], len(top.cells))
-    top.cells[left] = top.cells[left] or "option"
-    lines = tuple(row.number for row in (top, *others))
-    columns = enumerate(zip_longest(top.cells, *(row.cells for row in others), fillvalue=""), 1)
-    return [Row(at, list(cells), lines) for at, cells in columns if cells.count("") < len(cells)]
+    rows = kept or rows
+    _fit_to_header(rows[0], rows)
+    rows[0].cells[left] = rows[0].cells[left] or "option"
+    lines = tuple(row.number for row in rows)
+    columns = enumerate(zip_longest(*(row.cells for row in rows), fillvalue=""), 1)
+    return [Row(at, list(cells), lines) for at, cells in columns if any(cells)]
 
 
 def _read_headings(header: Row) -> list[Heading]:
+    require_within(len(header.filled), MAX_COLUMNS, "columns")
     headings: dict[str, Heading] = {}
-    for index, cell in enumerate(header.cells):
-        if cell == "":
-            continue
-        where, text = header.cell(index), " ".join(as_text(cell).split())
+    for index, cell in filter(itemgetter(1), enumerate(header.cells)):
+        where, text = header.cell(index), " ".join(cell.split())
         marked = _MARKED.fullmatch(text)
         if is_value(cell) or not marked or not marked[1]:
             raise InputError(
@@ -112,32 +110,29 @@ def _read_headings(header: Row) -> list[Heading]:
     return list(headings.values())
 
 
-def _fit_to_header(header: Row, rows: list[Row], needed: int) -> None:
+def _fit_to_header(header: Row, rows: list[Row]) -> None:
     """A row that is longer than the header is at fault, unless all are."""
+    needed = max(at for at, cell in enumerate(header.cells, 1) if cell)
     require_within((len(rows) + 1) * needed, MAX_VALUES, "cells")
     width, uneven = len(header.cells), len({len(row.cells) for row in rows}) > 1
     for row in rows:
         if len(row.cells) > width and uneven:
             raise InputError(
-                f"{row.name}: {len(row.cells)} cells, but the header in {header.name} has {width};"
-                " name every column, and put quotes around a cell that holds the separator"
+                f"{row.name()}: {len(row.cells)} cells, but the header in {header.name()} has"
+                f" {width}; name every column, and quote any cell that holds the separator"
             )
-        if len(row.cells) < needed:
-            row.cells.extend([""] * (needed - len(row.cells)))
+        row.cells.extend([""] * (needed - len(row.cells)))
 
 
 def _require_names(header: Row, rows: list[Row]) -> None:
     """Only the index that pandas and R write, which counts from 0 or 1, needs no name."""
     names = header.cells + [""] * (len(rows[0].cells) - len(header.cells) if rows else 0)
-    unnamed = [at for at, name in enumerate(names) if name == ""]
-    index = [as_text(row.cells[0]) for row in rows] if unnamed[:1] == [0] else []
-    if index and any(index == [str(n + first) for n in range(len(rows))] for first in (0, 1)):
-        del unnamed[0]
+    counts = (all(r.cells[0] == str(n) for n, r in enumerate(rows, first)) for first in (0, 1))
+    unnamed = [at for at, name in enumerate(names) if not name and (at or not any(counts))]
     for row in rows if unnamed else ():
-        for at in takewhile(len(row.cells).__gt__, unnamed):
-            if row.cells[at] != "":
-                raise InputError(
-                    f"{header.cell(at)}: this column has no name, but {row.cell(at)} holds"
-                    f" {quote(as_text(row.cells[at]))}; name it, or use --transpose if the options"
-                    " are columns"
-                )
+        for at in filter(row.cells.__getitem__, takewhile(len(row.cells).__gt__, unnamed)):
+            raise InputError(
+                f"{header.cell(at)}: this column has no name, but {row.cell(at)} holds"
+                f" {quote(row.cells[at])}; name it, quote any cell that holds the"
+                " separator, or use --transpose if the options are columns"
+            )

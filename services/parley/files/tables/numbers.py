@@ -6,7 +6,7 @@ from math import isfinite
 from typing import NamedTuple
 
 from parley.files.tables.dates import MONTHS, read_moment
-from parley.files.tables.rows import Cell, as_text
+from parley.files.tables.rows import Stored
 
 POINT, COMMA = ".", ","
 
@@ -32,21 +32,16 @@ _AMOUNT = re.compile(
     \ ?+(?P<unit>{_UNIT})(?P<footnote>[*†‡]+|\[\w\])?""",
     re.VERBOSE,
 )
+_CENTS = re.compile(r"(?:0|[1-9][0-9]*)\.[0-9][0-9]?")
 _BRACKETED = re.compile(rf"({_CURRENCY})? ?\((.+)\)")  # an accountant's minus
-
-
-def _digits(mark: str, separators: str) -> re.Pattern[str]:
-    grouped = (
-        rf"[1-9][0-9]{{0,2}}(?P<by>[{separators}])[0-9]{{3}}(?:(?P=by)[0-9]{{3}})*"
-        + (r"|[1-9][0-9]?(?:,[0-9]{2})+,[0-9]{3}" if mark == POINT else "")  # Indian: 1,25,000
-    )
-    return re.compile(rf"(?P<whole>0|[1-9][0-9]*|{grouped})?(?:[{mark}](?P<part>[0-9]+))?")
-
-
-_DIGITS = {POINT: _digits(POINT, ",'\u2019 "), COMMA: _digits(COMMA, ".'\u2019 ")}
+_GROUPED = r"[1-9][0-9]{0,2}(?P<by>[%s'\u2019 ])[0-9]{3}(?:(?P=by)[0-9]{3})*"
+_INDIAN = r"|[1-9][0-9]?(?:,[0-9]{2})+,[0-9]{3}"  # 1,25,000
+_DIGITS = {
+    mark: re.compile(rf"(?P<whole>0|[1-9][0-9]*|{grouped})?(?:[{mark}](?P<part>[0-9]+))?")
+    for mark, grouped in ((POINT, _GROUPED % COMMA + _INDIAN), (COMMA, _GROUPED % POINT))
+}
 _UNGROUP = str.maketrans("", "", ".,'\u2019 ")
 _NARROW = {wide: wide - 0xFEE0 for wide in range(0xFF01, 0xFF5F)}  # full-width forms of ASCII
-_LONGEST = 80
 
 
 class Amount(NamedTuple):
@@ -56,19 +51,20 @@ class Amount(NamedTuple):
     footnote: bool = False
 
 
-def is_value(cell: Cell) -> bool:
+def is_value(cell: str) -> bool:
     """Whether it is a number or a date, and so no name. `5G` and `24h` may be names."""
     amount = read_amount(cell)
-    return amount.unit in ("", "%") if amount else bool(read_moment(as_text(cell)))
+    return amount.unit in ("", "%") if amount else bool(read_moment(cell))
 
 
-def read_amount(cell: Cell) -> Amount | None:
-    if isinstance(cell, float):
-        return _either_way(_whole_if_exact(cell))
-    if len(cell) > _LONGEST:
+def read_amount(cell: str) -> Amount | None:
+    if len(cell) > 80:  # longer than any number
         return None
-    if cell.isascii() and cell.isdigit() and cell[0] != "0":
-        return _either_way(int(cell))
+    if type(cell) is Stored or (cell.isascii() and cell.isdigit() and cell[0] != "0"):
+        number = int(cell) if cell.isdigit() else _whole_if_exact(float(cell))
+        return Amount({POINT: number, COMMA: number})
+    if _CENTS.fullmatch(cell):  # the commonest form, read quickly
+        return Amount({POINT: _whole_if_exact(float(cell))})
     cell = cell.translate(_NARROW)
     bracketed = _BRACKETED.fullmatch(cell)
     match = _AMOUNT.fullmatch(f"-{bracketed[1] or ''}{bracketed[2]}" if bracketed else cell)
@@ -77,9 +73,8 @@ def read_amount(cell: Cell) -> Amount | None:
     signs = [sign for sign in match.group("sign", "inner", "trailing") if sign]
     unit, currency = match["unit"].rstrip(". "), (match["before"] or "") + (match["after"] or "")
     # In `3-star` and `(2 left)` there is no minus, and `1.` counts the items of a list.
-    if len(signs) > 1 or (
-        match["unit"] not in ("", "%") and (bracketed or match["trailing"] or not unit)
-    ):
+    has_words = match["unit"] not in ("", "%")
+    if len(signs) > 1 or (has_words and (bracketed or match["trailing"] or not unit)):
         return None
     power = _SCALES.get((match["scale"] or "").lower(), 0) - 2 * unit.startswith("%")
     readings = {}
@@ -91,10 +86,6 @@ def read_amount(cell: Cell) -> Amount | None:
             if isfinite(number):
                 readings[mark] = _whole_if_exact(number if signs in ([], ["+"]) else -number)
     return Amount(readings, currency, unit, bool(match["footnote"])) if readings else None
-
-
-def _either_way(number: int | float) -> Amount:
-    return Amount({POINT: number, COMMA: number})
 
 
 def _whole_if_exact(number: float) -> int | float:

@@ -11,7 +11,7 @@ from parley.protocol.errors import InputError, LimitError
 from parley.protocol.limits import MIB
 
 _WORKBOOK, _RELATIONS = "xl/workbook.xml", "xl/_rels/workbook.xml.rels"
-_STYLES, _TEXTS = "xl/styles.xml", "xl/sharedstrings.xml"
+_STYLES, TEXTS = "xl/styles.xml", "xl/sharedstrings.xml"
 
 
 class Package:
@@ -36,9 +36,6 @@ class Package:
         if b"<!DOCTYPE" in xml or b"\0" in xml:  # entities could multiply the text
             raise ValueError(name)
         return xml
-
-    def shared_texts(self) -> bytes:
-        return self.part(_TEXTS)
 
     def worksheets(self) -> dict[str, str]:
         """The part that holds each visible worksheet, by name."""
@@ -70,7 +67,7 @@ class Package:
         """A workbook of only the parts measured here, so that the reader can meet no others."""
         packed = BytesIO()
         with ZipFile(packed, "w") as archive:
-            for name in {"_rels/.rels", _WORKBOOK, _RELATIONS, _STYLES, _TEXTS, worksheet.lower()}:
+            for name in {"_rels/.rels", _WORKBOOK, _RELATIONS, _STYLES, TEXTS, worksheet.lower()}:
                 if xml := self.part(name):
                     archive.writestr(self._entries[name].filename, xml)
         packed.seek(0)

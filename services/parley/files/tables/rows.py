@@ -1,6 +1,6 @@
 """What both readers produce, and how a message names a cell."""
 
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 from unicodedata import normalize
 
 from parley.files.limits import MAX_ROWS
@@ -8,9 +8,6 @@ from parley.files.notes import Kind, Note
 from parley.files.text import quote
 from parley.protocol.errors import InputError, LimitError
 from parley.protocol.limits import MAX_OPTIONS
-
-# Tidy text, empty when blank, or a number that a workbook stored as one.
-Cell: TypeAlias = str | float
 
 DASHES = frozenset(("-", "--", "\u2013", "\u2014"))
 # What people write for a value that they do not have. In a column of text, it is text.
@@ -22,37 +19,36 @@ BOOLEANS = dict.fromkeys(_TRUE, True) | dict.fromkeys(_FALSE, False)
 _INVISIBLE = dict.fromkeys(map(ord, "\u00ad\u200b\u200e\u200f\u2060\ufeff"))
 
 
+class Stored(str):
+    """A number that a workbook stored as one, and which so has one reading."""
+
+
 class Row(NamedTuple):
     """A row that holds something. Its number is the one that a spreadsheet shows."""
 
     number: int
-    cells: list[Cell]
+    cells: list[str]  # tidy, and empty when blank
     lines: tuple[int, ...] = ()  # if this is a column of the file, the row of each cell
 
     @property
-    def filled(self) -> list[Cell]:
-        return [cell for cell in self.cells if cell != ""]
+    def filled(self) -> list[str]:
+        return list(filter(None, self.cells))
 
     @property
     def left(self) -> int:
         return self.cells.index(self.filled[0])
 
-    @property
-    def is_lone(self) -> bool:
-        return len(self.cells) - self.cells.count("") == 1
-
-    @property
-    def name(self) -> str:
-        return f"column {column_letters(self.number - 1)}" if self.lines else f"row {self.number}"
-
     def cell(self, at: int) -> str:
         return cell_name(*((self.lines[at], self.number - 1) if self.lines else (self.number, at)))
 
+    def name(self) -> str:
+        return f"column {column_letters(self.number - 1)}" if self.lines else f"row {self.number}"
+
     def note(self, kind: Kind, reason: str) -> Note:
-        return Note(kind, self.name, None, as_text(self.filled[0]), reason)
+        return Note(kind, self.name(), None, str(self.filled[0]), reason)
 
     def refusal(self, reason: str) -> InputError:
-        return InputError(f"{self.cell(self.left)}: {quote(as_text(self.filled[0]))} {reason}")
+        return InputError(f"{self.cell(self.left)}: {quote(self.filled[0])} {reason}")
 
 
 class Heading(NamedTuple):
@@ -74,10 +70,6 @@ def tidy(text: str) -> str:
         return " ".join(text.split())
     lines = text.translate(_INVISIBLE).strip().splitlines()
     return "\n".join(" ".join(line.split()) for line in lines)
-
-
-def as_text(cell: Cell) -> str:
-    return cell if isinstance(cell, str) else repr(cell).removesuffix(".0")
 
 
 def column_letters(index: int) -> str:

@@ -6,31 +6,16 @@ blank, the code 007 as 7, and a hidden cell like any other.
 """
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from functools import lru_cache
 from xml.parsers import expat
 
-from parley.files.limits import (
-    MAX_COLUMNS,
-    MAX_LINES,
-    MAX_NESTING,
-    MAX_UNPACKED_BYTES,
-    MAX_VALUES,
-    TOO_DEEP,
-)
+from parley.files import limits
 from parley.files.tables.rows import cell_name, require_rows
 from parley.protocol.errors import InputError, LimitError
 from parley.protocol.limits import MIB, require_within
 
-Position = tuple[int, int]  # row and column, from 0
-
 _TRUE = ("1", "true")
-
-
-def shared_text_sizes(xml: bytes) -> list[int]:
-    """An upper bound on the length of each shared text."""
-    _require_few_elements(xml, MAX_VALUES)
-    return [len(entry) for entry in re.split(rb"<(?:\w+:)?si\b", xml)[1:]]
 
 
 def _require_few_elements(xml: bytes, limit: int) -> None:
@@ -38,21 +23,20 @@ def _require_few_elements(xml: bytes, limit: int) -> None:
 
 
 class WorksheetScan:
-    def __init__(self, xml: bytes, text_sizes: Sequence[int], padding: Mapping[str, int]) -> None:
-        """`padding` gives the digits that a style such as 000 pads a number to."""
-        self.padded: dict[Position, int] = {}
-        self.height = self.width = 0
-        self._text_sizes, self._padding = text_sizes, padding
+    def __init__(self, xml: bytes, texts: bytes, padding: Mapping[str, int]) -> None:
+        """`texts` is the shared texts' XML; `padding`, the digits that a style pads a number to."""
+        _require_few_elements(texts, limits.MAX_VALUES)
+        self._text_sizes = [len(entry) for entry in re.split(rb"<(?:\w+:)?si\b", texts)[1:]]
+        self.padded: dict[tuple[int, int], int] = {}  # by row and column, from 0
+        self._padding = padding
         self._row = self._column = -1
         self._cell: Mapping[str, str] = {}
-        self._text_bytes = self._depth = self._cell_depth = 0
+        self.height = self.width = self._text_bytes = self._depth = self._cell_depth = 0
         self._hidden_columns: set[int] = set()
         self._hidden_row = self._uncalculated = self._in_value = False
-        self.first_hidden: str | None = None
-        self.first_uncalculated: str | None = None
 
         require_rows(xml.count(b"</row>"))
-        _require_few_elements(xml, 2 * MAX_VALUES)
+        _require_few_elements(xml, 2 * limits.MAX_VALUES)
         parser = expat.ParserCreate()
         parser.buffer_text = True
         parser.StartElementHandler, parser.CharacterDataHandler = self._start, self._text
@@ -61,8 +45,8 @@ class WorksheetScan:
 
     def _start(self, name: str, attributes: dict[str, str]) -> None:
         self._depth += 1
-        if self._depth > MAX_NESTING:
-            raise LimitError(TOO_DEEP)
+        if self._depth > limits.MAX_NESTING:
+            raise LimitError(limits.TOO_DEEP)
         if ":" in name:
             name = name.rpartition(":")[2]
         self._in_value = name == "v"
@@ -81,14 +65,15 @@ class WorksheetScan:
             self._row, self._column = int(attributes.get("r", self._row + 2)) - 1, -1
             self._hidden_row = attributes.get("hidden") in _TRUE
         elif name == "col" and attributes.get("hidden") in _TRUE:
-            last = min(int(attributes["max"]), MAX_COLUMNS)
+            last = min(int(attributes["max"]), limits.MAX_COLUMNS)
             self._hidden_columns.update(range(max(int(attributes["min"]), 1) - 1, last))
 
     def _end(self, _name: str) -> None:
         if self._depth == self._cell_depth:
             if self._uncalculated:
-                self.first_uncalculated = self.first_uncalculated or self._here()
-            self._uncalculated, self._cell_depth = False, 0
+                remedy = "open the workbook in a spreadsheet program and save it"
+                raise InputError(f"{self._here()}: the formula has no saved result; {remedy}")
+            self._cell_depth = 0
         self._depth -= 1
 
     def _text(self, text: str) -> None:
@@ -101,34 +86,32 @@ class WorksheetScan:
         if self._row >= self.height or self._column >= self.width:
             self._extend()
         if self._hidden_row or self._column in self._hidden_columns:
-            self.first_hidden = self.first_hidden or self._here()
+            remedy = "unhide or delete its row or column"
+            raise InputError(f"{self._here()} is hidden, but every party would see it; {remedy}")
         if self._cell.get("t") == "s" and text:
             self._text_bytes += self._text_sizes[int(text)]
-            if self._text_bytes > MAX_UNPACKED_BYTES:
-                limit = MAX_UNPACKED_BYTES // MIB
+            if self._text_bytes > limits.MAX_UNPACKED_BYTES:
+                limit = limits.MAX_UNPACKED_BYTES // MIB
                 raise LimitError(f"the cells' text is past the limit of {limit} MiB")
         elif self._padding and (digits := self._padding.get(self._cell.get("s", ""))):
             self.padded[self._row, self._column] = digits
 
     def _extend(self) -> None:
-        if self._row >= MAX_LINES or min(self._row, self._column) < 0:
+        if self._row >= limits.MAX_LINES or min(self._row, self._column) < 0:
             raise InputError("a cell lies outside the worksheet")
         self.height, self.width = max(self.height, self._row + 1), max(self.width, self._column + 1)
-        if self.width > MAX_COLUMNS or self.height * self.width > MAX_VALUES:
+        if self.width > limits.MAX_COLUMNS or self.height * self.width > limits.MAX_VALUES:
             raise LimitError(
-                f"{self._here()} takes the table past the limit of {MAX_COLUMNS:,} columns or"
-                f" {MAX_VALUES:,} cells, empty ones included; clear what lies outside it"
+                f"{self._here()} takes the table past the limit of {limits.MAX_COLUMNS:,} columns"
+                f" or {limits.MAX_VALUES:,} cells, empty ones included; clear what lies outside it"
             )
 
     def _here(self) -> str:
         return cell_name(self._row + 1, self._column)
 
 
-@lru_cache(maxsize=MAX_COLUMNS)
+@lru_cache(maxsize=limits.MAX_COLUMNS)
 def _column(letters: str) -> int:
     if not re.fullmatch("[A-Za-z]{1,3}", letters):
         raise ValueError(letters)
-    number = 0
-    for letter in letters.upper():
-        number = number * 26 + ord(letter) - ord("A") + 1
-    return number - 1
+    return sum((int(letter, 36) - 9) * 26**place for place, letter in enumerate(letters[::-1])) - 1

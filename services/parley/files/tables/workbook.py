@@ -11,19 +11,17 @@ from zipfile import BadZipFile
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, CellError
 
 from parley.files.limits import MAX_VALUES
-from parley.files.notes import Notes
+from parley.files.notes import TableReading
 from parley.files.tables.columns import FORMULA_ERROR, read_options
 from parley.files.tables.layout import find_table
-from parley.files.tables.package import Package
-from parley.files.tables.rows import Cell, Row, as_text, require_rows, tidy
-from parley.files.tables.scan import WorksheetScan, shared_text_sizes
+from parley.files.tables.package import TEXTS, Package
+from parley.files.tables.rows import Row, Stored, require_rows, tidy
+from parley.files.tables.scan import WorksheetScan
 from parley.files.text import blaming, iso_text, quote
 from parley.protocol.choice.options import Option
 from parley.protocol.choice.values import fold
 from parley.protocol.errors import InputError
 from parley.protocol.limits import require_within
-
-DEFAULT_WORKSHEET = "options"
 
 _HAS_VALUE = re.compile(rb"<(?:\w+:)?(?:v|is)[\s>]")
 _NOTES = re.compile(r"notes?|read ?me|about|info|instructions|cover|legend|help")
@@ -33,13 +31,11 @@ _DAMAGE = (
 )
 
 
-def parse_workbook(
-    data: bytes, place: str, worksheet: str | None, transpose: bool, notes: Notes
-) -> list[Option]:
+def parse_workbook(data: bytes, place: str, table: TableReading) -> list[Option]:
     with blaming(place):
         try:
             package = Package(data)
-            name, part = _choose(package, worksheet)
+            name, part = _choose(package, table.worksheet)
             with blaming(f"worksheet {quote(name)}"):
                 rows = _read_rows(package, name, part)
         except InputError:
@@ -47,13 +43,13 @@ def parse_workbook(
         except _DAMAGE:
             raise InputError("the workbook is damaged; save it again, as .xlsx or CSV") from None
     with blaming(f"{place}: worksheet {quote(name)}"):
-        return read_options(find_table(rows, transpose, notes), notes)
+        return read_options(find_table(rows, table.transpose, table.notes), table.notes)
 
 
 def _choose(package: Package, wanted: str | None) -> tuple[str, str]:
     sheets = package.worksheets()
     for name, part in sheets.items():
-        if fold(name) == fold(wanted or DEFAULT_WORKSHEET):
+        if fold(name) == fold(wanted or "options"):
             return name, part
     used = {part for part in set(sheets.values()) if _HAS_VALUE.search(package.part(part))}
     names = [name for name, part in sheets.items() if part in used]
@@ -64,49 +60,36 @@ def _choose(package: Package, wanted: str | None) -> tuple[str, str]:
         raise InputError(f"no visible worksheet is named {quote(wanted)}; there are {listed}")
     names = [name for name in names if not _NOTES.fullmatch(fold(name))] or names
     if len(names) > 1:
-        raise InputError(
-            f"the options could be in any of the worksheets {listed};"
-            ' add #NAME after the file\'s name, or name one "Options"'
-        )
+        remedy = 'add #NAME after the file\'s name, or name one "Options"'
+        raise InputError(f"the options could be in any of the worksheets {listed}; {remedy}")
     return names[0], sheets[names[0]]
 
 
 def _read_rows(package: Package, name: str, part: str) -> list[Row]:
-    scan = WorksheetScan(
-        package.part(part), shared_text_sizes(package.shared_texts()), package.padding()
-    )
-    if scan.first_uncalculated:
-        raise InputError(
-            f"{scan.first_uncalculated}: the formula has no saved result;"
-            " open the workbook in a spreadsheet program and save it"
-        )
-    if scan.first_hidden:
-        raise InputError(
-            f"{scan.first_hidden} is hidden, but would be shown to every party;"
-            " unhide or delete its row or column"
-        )
+    scan = WorksheetScan(package.part(part), package.part(TEXTS), package.padding())
     with CalamineWorkbook.from_filelike(package.repacked(part)) as workbook:
         sheet = workbook.get_sheet_by_name(name, load_merged_cells=True)
     values = sheet.to_python(skip_empty_area=False, preserve_errors=True)
     timed = {at for row in values for at, value in enumerate(row) if type(value) is datetime}
     grid = [[_cell(value, at in timed) for at, value in enumerate(row)] for row in values]
     for (row, column), digits in scan.padded.items():
-        if (number := as_text(grid[row][column])).isdigit():
-            grid[row][column] = number.zfill(digits)
+        if grid[row][column].isdigit():
+            grid[row][column] = grid[row][column].zfill(digits)
     _fill_merged(grid, sheet)
-    rows = [Row(at, cells) for at, cells in enumerate(grid, 1) if cells.count("") < len(cells)]
-    require_rows(len(rows))
-    return rows
+    require_rows(sum(map(any, grid)))
+    return [Row(at, cells) for at, cells in enumerate(grid, 1) if any(cells)]
 
 
-def _cell(value: object, among_times: bool) -> Cell:
+def _cell(value: object, among_times: bool) -> str:
     if isinstance(value, str):
         return tidy(value)
     if isinstance(value, bool):
         return "TRUE" if value else "FALSE"
     if isinstance(value, int | float):
         # A spreadsheet shows 15 digits, so its 0.1 + 0.2 must not cross a red line at 0.3.
-        return float(f"{value:.15g}") if isfinite(value) else "#NUM!"
+        return (
+            Stored(repr(float(f"{value:.15g}")).removesuffix(".0")) if isfinite(value) else "#NUM!"
+        )
     if isinstance(value, timedelta):
         minutes, seconds = divmod(round(abs(value).total_seconds()), 60)
         sign = "-" if value < timedelta(0) else ""
@@ -119,10 +102,9 @@ def _cell(value: object, among_times: bool) -> Cell:
     return ""
 
 
-def _fill_merged(grid: list[list[Cell]], sheet: CalamineSheet) -> None:
+def _fill_merged(grid: list[list[str]], sheet: CalamineSheet) -> None:
     """A cell merged down a column speaks for each row beside it that holds something."""
-    used = [cells.count("") < len(cells) for cells in grid]
-    covered = 0
+    used, covered = list(map(any, grid)), 0
     for (top, left), (bottom, right) in sheet.merged_cell_ranges:
         if top >= len(grid) or left >= len(grid[top]):
             continue
