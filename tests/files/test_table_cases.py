@@ -43,7 +43,7 @@ def wants(attr, op, value):
     return [{"owner": "Ana", "hard": [{"attr": attr, "op": op, "value": value}]}]
 
 
-@pytest.mark.parametrize("case", CASES[1:], ids=lambda case: case["name"])
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case["name"])
 def test_small_forms_of_real_files(winner, case):
     try:
         assert winner(case["csv"], case["parties"]) == case["expect"].get("winner")
@@ -189,6 +189,18 @@ def test_a_version_stays_what_it_is(name, cells):
     assert column(cells, name)[0] == cells
 
 
+def test_versions_are_compared_as_text(winner):
+    table = "image,version\nold,3.9\nnew,3.10\n"
+    assert winner(table, wants("version", ">=", "3.10")) == "new"
+    with pytest.raises(InputError, match=r"cell B3 .* must put versions in quotes"):
+        winner(table, [{"owner": "Ana", "hard": [{"any": wants("Version", "<", 4)[0]["hard"]}]}])
+
+
+def test_a_long_column_is_typed_like_a_short_one():
+    assert column([*(f"w {n}" for n in range(600)), *range(200)])[0][-2:] == [198, 199]
+    assert column([*(f"w {n}" for n in range(600)), 7])[0][-1] == "7"
+
+
 def test_decimals_are_no_versions():
     assert column(["3.9", "3.10"], "unit price")[0] == [3.9, 3.1]
     assert column(["3.90", "3.10"])[0] == [3.9, 3.1]
@@ -199,6 +211,11 @@ def test_an_end_past_midnight_is_not_early(winner):
     table = "bar,opens,closes\nLate,8 pm,1:30 am\nMid,18:00,0:00\nEarly,9:00,17:00\n"
     assert [o["closes"] for o in parse(table).options] == ["01:30 next day", "24:00", "17:00"]
     assert winner(table, wants("closes", "<=", "20:00")) == "Early"
+    assert winner(table, wants("closes", ">", "24:00")) == "Late"
+    assert winner(table, wants("closes", "==", "24:00")) == "Mid"
+    for window, fits in (("19:00-02:00", "Late"), ("18:00-24:00", "Mid"), ("19:00-01:00", None)):
+        span = {"attr": "opens", "until": "closes", "op": "within", "value": [window]}
+        assert winner(table, [{"owner": "Ana", "hard": [span]}]) == fits
     assert column(["31.12.2027 24:00"])[0] == ["2028-01-01T00:00"]
 
 

@@ -46,6 +46,7 @@ _DATE = r"\d{4}-\d\d-\d\d"
 _TIME = r"(?:[01]\d|2[0-3]):\d\d(?::\d\d(?:[.,]\d+)?)?(?:z|[+-]\d\d(?::?[0-5]\d)?)?"
 _SLOT = r"\d\d:\d\d-\d\d:\d\d"  # "09:00-11:00" is two hours, not nine o'clock in Samoa
 _MOMENT = re.compile(rf"({_DATE})|(?:({_DATE})t|(?:({_DATE}) )?(?!{_SLOT}))({_TIME})", re.ASCII)
+_LATE_TIME = re.compile(r"((?:[01]\d|2[0-3]):\d\d(?::\d\d)?) next day", re.ASCII)
 _WESTERN_TIME = re.compile(rf"((?:{_DATE} )?(\d\d:\d\d))-((?:0\d|1[0-2]):[03]0)", re.ASCII)
 # Commas and semicolons, their Arabic and CJK forms, and what else parts a spreadsheet's list.
 _SEPARATORS = re.compile("[,;\u060c\u061b\u3001\uff0c\uff1b|\r\n]")
@@ -78,7 +79,7 @@ def read_cells(values: list[Json]) -> list[Cell]:
 def _read_moment(text: str) -> Moment | None:
     match = _MOMENT.fullmatch(text)
     if match is None:
-        return None
+        return _read_late_time(text)
     day, time = match[1] or match[2] or match[3], match[4]
     try:
         moment = datetime.fromisoformat(f"{day or '1970-01-01'}T{time or '00:00'}".upper())
@@ -90,6 +91,13 @@ def _read_moment(text: str) -> Moment | None:
     else:
         kind = INSTANT if day else "time with an offset"
     return Moment(kind, (moment - EPOCH) // MICROSECOND)
+
+
+def _read_late_time(text: str) -> Moment | None:
+    """`24:00` and `01:30 next day` are times that come after every other."""
+    late = _LATE_TIME.fullmatch("00:00 next day" if text == "24:00" else text)
+    time = late and _read_moment(late[1])
+    return Moment(TIME, DAY + time.microseconds) if time else None
 
 
 def parts_of(text: str) -> list[Cell]:

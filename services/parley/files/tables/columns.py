@@ -31,10 +31,10 @@ _LETTERED_CODE = re.compile(r"[A-Za-z]+[-_/]?[0-9][\w-]*")
 _PROTECTED = re.compile(r"""^(?:'([0-9]+)|="(.*)")$""")  # how exports stop Excel from eating zeros
 _PLURAL = re.compile(r"(?<=[a-z]{2})s\b")
 _DATE_NAME = re.compile(
-    r"(?i)(?<!per.)(?<![a-z])(?:date|datum|day|deadline|due|start|end|when|arrival|departure)$"
-    r"|^date(?![a-z])"
+    r"(?i)(?<!per.)(?<![a-z])(?:date|datum|day|deadline|due|start|end|when|arrival|departure"
+    r"|since|until|expires|expiry)$|^date(?![a-z])"
 )
-_DAY_COUNTS = range(36_526, 54_789)  # the dates of 2000 to 2049, once they have lost their format
+_DAY_COUNTS = (36_526, 54_789)  # the dates of 2000 to 2049, once they have lost their format
 _VERSION = re.compile(r"[0-9]+(?:\.[0-9]{1,3})*")
 _VERSION_NAME = re.compile(r"(?i)(?<![a-z])(?:version|ver|release)s?$")
 _MONEY_NAME = re.compile(r"(?i)price|cost|fee|rate|total|amount")
@@ -97,7 +97,7 @@ class _Column:
                 ends[at] = "24:00"
             elif end < start and end[2:3] == start[2:3] == ":" and len(start + end) <= 16:
                 ends[at] = f"{end} next day"
-                cause = "is before its start, so it crosses any red line; give both with dates"
+                cause = "is before its start, so it is read as a time on the next day"
                 self._notes.remarks.append(self._note("odd_cell", at, cause))
 
     def _is_plain(self) -> bool:
@@ -135,10 +135,9 @@ class _Column:
 
     def _quantities(self, cells: list[str]) -> bool:
         """Numbers, or dates and times. An odd cell among them stays as its text."""
-        filled = list(filter(None, self.cells))
-        sample = Random(0).sample(filled, min(len(filled), 500))  # noqa: S311
-        if not any(read_amount(cell) or read_moment(cell) for cell in sample):
-            return False  # a fifth of the column cannot hide from it
+        sample = Random(0).choices(list(filter(None, self.cells)), k=500)
+        if len(cells) > 500 and not any(read_amount(cell) or read_moment(cell) for cell in sample):
+            return False  # a type needs a fifth of the column, which no such sample would miss
         amounts = {cell: amount for cell in cells if (amount := read_amount(cell))}
         others = [cell for cell in cells if cell not in amounts]
         moments = {cell: readings for cell in others if (readings := read_moment(cell))}
@@ -152,10 +151,9 @@ class _Column:
         self._values = {cell: str(cell) for cell in cells if cell not in self._readings}
         # Among times with an offset, 09:00-05:00 is one too.
         odd = {cell for cell in self._values if type(as_ordered(read_cell(cell))) is not Moment}
-        cause = (
-            f"is not like {self._example(next(iter(self._readings)))}, so it crosses any red line"
-        )
-        self._point_out("odd_cell", odd if self._readings is moments else self._values, cause)
+        cause = f"is not like {self._example(next(iter(self._readings)))}"
+        shown = odd if self._readings is moments else self._values
+        self._point_out("odd_cell", shown, cause + ", so it crosses any red line")
         return True
 
     def _read_numbers(self, amounts: dict[str, Amount]) -> None:
@@ -174,13 +172,9 @@ class _Column:
             cause = f"is not in the unit of {self._example(usual[0])}, so its column stays text"
             self._point_out("mixed_units", others[0][:1], cause + "; use one unit to compare them")
             return
-        self._readings = {
-            cell: amount.readings for cell, amount in amounts.items() if cell not in odd
-        }
         self.family = {POINT, COMMA}
-        is_days = (
-            any(int(n) in _DAY_COUNTS for n in a.readings.values()) for a in amounts.values()
-        )
+        self._readings = {cell: amounts[cell].readings for cell in amounts if cell not in odd}
+        is_days = (_DAY_COUNTS[0] <= max(r.values()) < _DAY_COUNTS[1] for r, *_ in amounts.values())
         if shown := " ".join([*currencies, unit]).strip():
             self._notes.units[self.name] = shown
         elif _DATE_NAME.search(self.name) and all(is_days):

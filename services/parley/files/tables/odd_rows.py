@@ -101,7 +101,7 @@ class _Usual:
         if len(words) == len(self._words) and len(set(words)) > 1:
             return "a second header (if the options are columns, use --transpose)", True
         if is_lone and (is_apart or words or (faults and self._width > 2)):
-            return "a heading", True
+            return "a heading or a unit", True
         if (is_apart or is_unnamed) and (faults > 1 or no_values):
             return "part of another table or of the header", True
         return None, is_lone or is_unnamed or faults * 2 >= self._width
