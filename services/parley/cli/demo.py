@@ -18,7 +18,7 @@ from parley.files.disk import require_writable, write_bytes
 from parley.protocol.choice.rules import Rule
 from parley.protocol.choice.spec import Spec
 from parley.protocol.decision.saved import save
-from parley.protocol.group.modes import ModeName
+from parley.protocol.group.modes import MODES, ModeName
 from parley.runtime.tasks import run_until_signalled
 from parley.sandbox.folder import VENUE, Trial, write_trial
 from parley.sandbox.processes import running
@@ -66,7 +66,8 @@ def command(
         views = run_until_signalled(_decide(trial, spec))
     if views is None:
         raise SystemExit(exits.INTERRUPTED)
-    audited = views[trial.names("auditor")[0]]
+    # Whoever sees the most.
+    audited = views[trial.names("auditor" if MODES[ballots].operators_read else "proposer")[0]]
     if report:
         note = _write_report(report, trial, audited, verdicts)
     if as_json:
@@ -109,24 +110,38 @@ async def _decide(trial: Trial, spec: Spec) -> dict[str, Finding]:
             assert finding is not None
             return finding
 
-        others = [*trial.names("owner")[:_OWNERS_SHOWN], *trial.names("auditor")]
+        operators = [*trial.names("auditor"), *trial.names("coordinator")]
+        others = [*trial.names("owner")[:_OWNERS_SHOWN], *operators]
         views = await asyncio.gather(*map(view_of, others))
     return {proposer: proposed, **dict(zip(others, views, strict=True))}
 
 
 def _print_views(trial: Trial, views: dict[str, Finding]) -> None:
     (proposer,), (auditor,) = trial.names("proposer"), trial.names("auditor")
-    if trial.group.ballots == "open":
+    mode = MODES[trial.group.ballots]
+    if mode.participants_read:
         _heading("Every participant sees the verdicts, and replays the rule")
         print_standing(Standing.of(views[proposer]))
         return
     for owner in trial.names("owner")[:_OWNERS_SHOWN]:
         _heading(f"{owner} sees the outcome, and no rival's verdicts")
         print_outcome(views[owner])
-    _heading("The auditor sees the verdicts but no sheet, and replays the rule")
-    print_outcome(views[auditor])
+    if mode.operators_read:
+        _heading("The auditor sees the verdicts but no sheet, and replays the rule")
+        print_outcome(views[auditor])
+    else:
+        _heading("The coordinator and the auditor see no option, verdict or winner")
+        _print_blind_view(views[trial.names("coordinator")[0]])
     _heading("The proposer sees the outcome, and no verdicts")
     print_standing(Standing.of(views[proposer]))
+
+
+def _print_blind_view(finding: Finding) -> None:
+    print_outcome(finding)
+    if asked := finding.proposal:
+        terminal.say(f"{asked.count:,} options, and a garbled ballot from each owner.")
+    if labels := finding.receipt.body.labels:
+        terminal.say(f"What it computed, and participants decode: {labels[:12].hex()}...")
 
 
 def _heading(words: str) -> None:

@@ -23,6 +23,8 @@ from parley.protocol.times import to_instant
 
 Sight = Literal["all", "own", "none"]
 
+_BLIND_VIEW = "who takes part, the topic, the number of options, the status and times"
+
 
 class Viewer(NamedTuple):
     role: str
@@ -138,8 +140,11 @@ def _viewers(finding: Finding) -> list[Viewer]:
     # The verdicts of a decision that stopped go no further than the coordinator.
     readers = proposal.body.terms.readers if proposal and finding.status in DECIDED else ()
 
+    operators = [*roster.coordinators, *roster.auditors]
+    blinded = [] if roster.mode.operators_read else operators
+
     def sight(name: str) -> Sight:
-        if name in readers or name in roster.coordinators:
+        if name in readers or (name in roster.coordinators and name not in blinded):
             return "all"
         return "own" if name in owners else "none"
 
@@ -147,6 +152,8 @@ def _viewers(finding: Finding) -> list[Viewer]:
         alike: dict[tuple[Sight, Sight], list[str]] = {}
         for name in names:
             alike.setdefault((sight(name), "own" if name in owners else "none"), []).append(name)
+        if any(name in blinded for name in names):
+            return [Viewer(role, names, "none", "none", "none", _BLIND_VIEW)]
         return [Viewer(role, who, "all", *seen) for seen, who in alike.items()]
 
     others = sorted(roster.members.keys() - set(audience(asked)))
