@@ -196,16 +196,12 @@ def owner_options(command: Command) -> Command:
 
 
 def owner_settings() -> dict[str, Any]:
-    """What the command line, the folder and the environment say, as `OwnerSession` takes it."""
+    """What the command line and the environment say, as `OwnerSession` takes it."""
     context, names = click.get_current_context(), ("group", "key", "server", *_FILES)
-    values = {name: str(value) for name in names if (value := context.params[name])}
-    sources = {
-        "given": (ParameterSource.COMMANDLINE, ParameterSource.DEFAULT_MAP),
-        "ambient": (ParameterSource.ENVIRONMENT,),
-    }
+    sources = {"given": ParameterSource.COMMANDLINE, "ambient": ParameterSource.ENVIRONMENT}
     return {
-        how: {n: value for n, value in values.items() if context.get_parameter_source(n) in among}
-        for how, among in sources.items()
+        how: {n: str(context.params[n]) for n in names if context.get_parameter_source(n) == source}
+        for how, source in sources.items()
     }
 
 

@@ -21,7 +21,7 @@ def script(port):
     for block in re.findall(r"```sh\n(.*?)```", GUIDE, re.DOTALL):
         lines.append(block.replace("4222", str(port)))
         for log in re.findall(r"2> (\S+) &", block):
-            lines.append(f"until grep -qs '\"ready\"' {log}; do sleep 0.05; done")
+            lines.append(f"until grep -s '\"ready\"' {log} | grep -qv broker; do sleep 0.05; done")
     return "\n".join([*lines, "wait"])
 
 
@@ -62,7 +62,8 @@ def test_three_organisations_reach_a_confirmed_decision(tmp_path):
     assert alder["transcript_sha256"] == birch["transcript_sha256"]
     assert (birch["verdicts"], list(birch["own_verdicts"])) == ({}, ["Birch Farms"])
     assert "Verified: agreed" in output
-    assert "Confirmed." in (oats / "birch/report.html").read_text(encoding="utf-8")
+    hosts = b"".join(path.read_bytes() for path in oats.glob("cedar/**/*") if path.is_file())
+    assert b"Oats for the spring" not in hosts
 
     files = {path: path.read_bytes() for path in oats.rglob("*") if path.is_file()}
     keys = list(oats.glob("*/*.key"))

@@ -8,7 +8,7 @@ import asyncio
 import hashlib
 import ssl
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 
 from parley.bus.connection import RETRY_PAUSE, Connection
 from parley.bus.endpoint import Endpoint, Server
@@ -85,6 +85,9 @@ async def fetch_certificate(address: str, sha256: bytes) -> str:
                 await reader.readline()  # a NATS server speaks first, before TLS
                 await writer.start_tls(context)
                 certificate = writer.get_extra_info("ssl_object").getpeercert(binary_form=True)
+                writer.close()
+                with suppress(OSError):  # hang up in order, or the server logs an error
+                    await writer.wait_closed()
             finally:
                 writer.transport.abort()
     except (ssl.SSLError, ValueError):

@@ -14,6 +14,11 @@ _SECTIONS = {
         "decide": "Decide in this process, from a spec that holds every sheet",
         "init": "Write a trial group with all of its keys",
     },
+    "Start a group": {
+        "host": "Make a group, and run its broker, coordinator and auditor",
+        "invite": "Print a code with which one member can join",
+        "join": "Join a group with a code",
+    },
     "Decide together": {
         "propose": "Put options to the owners and wait for the confirmed outcome",
         "status": "List decisions, or show one",

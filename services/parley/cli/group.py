@@ -20,10 +20,10 @@ from parley.flags import FILE, data_option, group_option, json_option
 from parley.protocol.choice.rules import RULES, Rule
 from parley.protocol.errors import CheckFailed, InputError
 from parley.protocol.group import edits, revisions
-from parley.protocol.group.cards import Card, card_fingerprint, clean_name, is_fingerprint
-from parley.protocol.group.modes import MODES, ModeName
+from parley.protocol.group.cards import Card, card_fingerprint, is_fingerprint
+from parley.protocol.group.modes import ModeName
 from parley.protocol.group.revisions import ROLES, Plan
-from parley.protocol.group.roster import Group, Role
+from parley.protocol.group.roster import Role
 
 _RULE = click.Choice(RULES, case_sensitive=False)
 _BALLOTS = click.Choice(get_args(ModeName), case_sensitive=False)
@@ -96,14 +96,11 @@ def _revising(edit: Callable[..., Plan]) -> Callable[..., None]:
 @group_option
 def new(name: str, rule: Rule | None, ballots: ModeName, group: Path) -> None:
     """Start a group file with no members."""
-    name = clean_name(name, "the group's name")
-    rule = rule or MODES[ballots].default_rule
-    MODES[ballots].require_rule(rule)
+    draft = edits.new_group(name, os.urandom, ballots, rule)
     if os.path.lexists(group):
         raise InputError(f"{group} exists, and a group file is never overwritten")
-    draft = Group("parley-group/1", name, os.urandom(16).hex(), rule, ballots)
     save_group(group, draft, replace=False)
-    say(f"Wrote {group}, with the {rule} rule; `parley group set --rule` changes it.")
+    say(f"Wrote {group}, with the {draft.rule} rule; `parley group set --rule` changes it.")
     say("Add each member with: parley group add CARD --role ROLE")
 
 

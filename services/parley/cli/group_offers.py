@@ -21,7 +21,7 @@ from parley.runtime.tasks import run
 
 Result = TypeVar("Result")
 
-_COMPARE = (
+COMPARE = (
     "The host could show each member another group. So read this fingerprint to the other members,"
     " by voice or in person, and not through the host."
 )
@@ -59,7 +59,7 @@ def adopt(folder: Folder, fingerprint: str | None) -> None:
     if why_incomplete(wanted, 0):
         raise InputError("run this again once the other members have joined")
     if fingerprint is None and name not in waiting.acceptances:
-        say(_COMPARE)
+        say(COMPARE)
         click.confirm("Do the other members read out this same fingerprint?", abort=True, err=True)
     accepted = fingerprint or waiting.fingerprint
     if still := _ask(folder, lambda changes: changes.accept(accepted)):

@@ -7,6 +7,7 @@ import click
 
 from parley import flags
 from parley.cli import group_view as view
+from parley.cli.group_offers import COMPARE
 from parley.cli.terminal import say, warn
 from parley.client import BusError, Joining, Welcome
 from parley.protocol.errors import CheckFailed
@@ -50,8 +51,7 @@ def _typed_code() -> str:
 def _accepted(joining: Joining, welcome: Welcome, yes: bool) -> bool:
     say()
     say(f"Group fingerprint  {welcome.fingerprint}", bold=True)
-    say("A host could swap a card or invent a member. So compare this with the other members")
-    say("themselves, by voice or in person: `parley group adopt` shows them theirs.")
+    say(f"{COMPARE} `parley group adopt` shows them theirs.")
     question = "Has everyone joined, and do they read out this same fingerprint?"
     if not (yes or click.confirm(question, err=True)):
         return False

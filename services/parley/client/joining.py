@@ -16,6 +16,7 @@ from parley.files.cards import save_card
 from parley.files.disk import StrPath, make_folder, write_bytes
 from parley.files.folder import Folder
 from parley.files.membership import load_group, load_secret, save_group, save_secret
+from parley.owner.records import Records
 from parley.protocol.errors import InputError
 from parley.protocol.group.cards import Card, make_card
 from parley.protocol.group.invitations import Code, JoinReply, JoinRequest
@@ -96,7 +97,10 @@ class Joining:
         welcome, folder = await self._hand_in(agreed=True), self.folder
         if _terms(welcome) != _terms(self._shown):
             raise Refused("the host has changed who sees what since you looked; join again")
-        make_folder(folder.sheets)
+        if "owner" in welcome.offered.at(0).members[welcome.card.name].roles:
+            make_folder(folder.sheets)
+            # A blind proposal that is older than an owner's records would wait for its person.
+            Records.create(folder.path, welcome.group.id, welcome.card.name).close()
         save_card(folder.card, welcome.card, replace=True)
         save_group(folder.group, welcome.group)
         folder.save(self._server, self._certificate)

@@ -22,6 +22,7 @@ from parley.bus.open_decisions import open_ids
 from parley.client.member import Member
 from parley.files import load_sheet
 from parley.files.disk import StrPath
+from parley.files.folder import Folder
 from parley.files.membership import Membership
 from parley.owner.casting import cast_ballot
 from parley.owner.explaining import OwnerExplanation
@@ -87,7 +88,7 @@ class OwnerSession:
     @cached_property
     def member(self) -> Member:
         if (member := self._lent) is None:
-            remembered, ambient = self.records.settings(), self._ambient
+            remembered, ambient = self._settings(), self._ambient
             if ambient.keys() & {"group", "key"} and not self._fits(
                 {**remembered, **self._given, **ambient}
             ):
@@ -105,7 +106,16 @@ class OwnerSession:
     @property
     def sheet_path(self) -> str | None:
         """The daemon's sheet, or its folder of them."""
-        return self.records.settings().get("sheet")
+        return self._settings().get("sheet")
+
+    def _settings(self) -> dict[str, str]:
+        """The daemon's. A member's folder knows better, since it may have been moved."""
+        remembered = self.records.settings()
+        if not (folder := Folder(self._data)).exists():
+            return remembered
+        found = {"group": folder.group, "key": folder.key, "tls_pin": folder.pinned()}
+        paths = {name: str(path) for name, path in found.items() if path}
+        return {"sheet": str(folder.sheets), **remembered, **paths, "server": folder.server()}
 
     async def inbox(self) -> Inbox:
         """What the daemon holds, and the open decisions that it missed or that its folder lost."""
@@ -340,7 +350,9 @@ class OwnerSession:
 
 
 def member_with(settings: Mapping[str, Any]) -> Member:
-    files = {name: settings.get(name) for name in ("creds", "tls_ca", "tls_cert", "tls_key")}
+    files = {
+        name: settings.get(name) for name in ("creds", "tls_ca", "tls_cert", "tls_key", "tls_pin")
+    }
     return Member(
         Endpoint(settings["server"], **files), group=settings["group"], key=settings["key"]
     )

@@ -62,7 +62,7 @@ async def run_owner(
     await current_policy()
     if not sheets.is_folder and (only := await sheets.sheet_for(None)):
         require_own(only, identity.name, identity.roster.members)
-    with closing(Records.create(data, identity)) as records:
+    with closing(Records.create(data, identity.group.id, identity.name)) as records:
         records.remember(_settings(endpoint, group=group, key=key, sheet=sheet))
         async with daemon("owner", endpoint, membership, metrics) as running:
             voter = Voter(running.bus, membership, records, sheets, current_policy, notices, ask)

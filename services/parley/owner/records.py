@@ -102,8 +102,8 @@ class Records:
         self.ledger = ledger.Ledger(database)
 
     @classmethod
-    def create(cls, data: StrPath, identity: Identity) -> Self:
-        database = open_database(Path(data), _FORMAT, identity.group.id, identity.name)
+    def create(cls, data: StrPath, group_id: str, member: str) -> Self:
+        database = open_database(Path(data), _FORMAT, group_id, member)
         once = "INSERT INTO folder SELECT ? WHERE NOT EXISTS (SELECT * FROM folder)"
         database.execute(once, (clock.now(),))
         return cls(database)
@@ -207,7 +207,7 @@ class Records:
         return self._database.execute(query, (id,)).fetchone() is not None
 
     def created(self) -> int:
-        """When a daemon first ran on this folder, by this machine's clock."""
+        """When the member joined, or a daemon first ran on this folder, by this machine's clock."""
         return int(self._database.execute("SELECT created FROM folder").fetchone()[0])
 
     def has_ballot(self, id: str) -> bool:

@@ -160,7 +160,7 @@ async def test_an_auditor_that_lost_its_old_key_refutes_nothing(stage, capfd):
 async def test_an_owner_restored_from_a_backup_checks_the_ballot_that_it_sent(stage):
     staged, notices = await stage(), asyncio.Queue()
     await staged.play(scene := staged.scene().propose().vote().close())
-    records = Records.create(staged.net.trial.data("Bob"), staged.identity("Bob"))
+    records = Records.create(staged.net.trial.data("Bob"), staged.identity("Bob").group.id, "Bob")
     await records.add(
         HistoryEntry.of(scene.proposal, "waiting"), clock.now(), held=scene.proposal.signed
     )
