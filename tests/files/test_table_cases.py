@@ -60,6 +60,8 @@ def test_small_forms_of_real_files(winner, case):
         (MENU.replace("Sorbet", "Ices,Ices,Ices\nSorbet"), "A3", "a heading"),
         (MENU.replace("Sorbet", ",Ices,\nSorbet"), "B3", "a heading"),
         ("dish,chef,city\nMAINS,,\nStew,Ana,Oslo\nPie,Ben,Bern\n", "A2", "a heading"),
+        ("dish,nuts,milk\nStarters,,\nPie,X,\nTea,,X\n", "A2", "a heading"),
+        ("dish,nuts\nPie,X\nDRINKS,\nTea,\n", "A3", "a heading"),
         ("dish,price\nStew,5\n\nSweets,\nPie,4\n", "A4", "a heading"),
         (MENU.replace("Brownie", "Gericht,Preis,Gewicht\nBrownie"), "A2", "a second header"),
         (MENU.replace("Brownie", ",EUR,g\nBrownie"), "B2", "a second header"),
@@ -238,6 +240,9 @@ def test_options_as_columns(read, refusal):
         {"option": "2027-03-17", "Ana": False, "cost": "ask"},
     ]
     assert places(turned.notes, "odd_cell") == ["cell C6"]
+    assert read(",Mon\n,9 am\nAna,OK\n", transpose=True) == [
+        {"option": "Mon", "option 2": "09:00", "Ana": "OK"}
+    ]
     assert "cell A3: the column 'a' is repeated" in refusal("n,p\na,1\na,2\n", transpose=True)
     assert "row 2: 4 cells" in refusal("n,p,q\na,1,250,3\n", transpose=True)
     assert "is for tables" in refusal('[{"a": 1}]', "o.json", transpose=True)

@@ -129,7 +129,7 @@ class _Column:
             self._values |= found
         # Among other words, NO is Norway and N is north.
         elif self._is_type(found) and {"yes", "true", "false"} & set(map(str.lower, found)):
-            cause = "is not yes or no; correct or clear it, or add [text] to the column's name"
+            cause = "is not yes or no; correct it, add [text] to the column's name, or --transpose"
             raise self._refusal(next(cell for cell in cells if cell not in found), cause)
         return len(found) == len(cells)
 

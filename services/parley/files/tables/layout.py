@@ -85,7 +85,8 @@ def _transposed(rows: list[Row], notes: Notes) -> list[Row]:
             kept.append(row)
     rows = kept or rows
     _fit_to_header(rows[0], rows)
-    rows[0].cells[left] = rows[0].cells[left] or "option"
+    for at, row in enumerate(takewhile(lambda row: not row.cells[left], rows), 1):
+        row.cells[left] = f"option {at}" if at > 1 else "option"
     lines = tuple(row.number for row in rows)
     columns = enumerate(zip_longest(*(row.cells for row in rows), fillvalue=""), 1)
     return [Row(at, list(cells), lines) for at, cells in columns if any(cells)]

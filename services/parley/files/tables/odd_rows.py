@@ -84,12 +84,13 @@ class _Usual:
         self._odd = {""}.union(*self._words.values())
         made_up = sum(bool(_MADE_UP_NAME.fullmatch(name)) for _, name, *_ in table.headings)
         self._has_labels = any(row.cells[self._label.column] for row in rows[:2])
-        self._real_header = rows[0] if rows and made_up * 2 >= self._width else None
+        self._first, self._is_made_up = rows[:1], made_up * 2 >= self._width
+        self._in_capitals = all(row.filled[0].isupper() for row in block)
 
     def compare(self, row: Row, is_apart: bool) -> tuple[str | None, bool]:
         """What else the row could be, and whether it differs from the rest."""
         label = row.cells[self._label.column].lower()
-        is_real = row is self._real_header and all(map(_is_word, row.filled))
+        is_real = self._is_made_up and row in self._first and all(map(_is_word, row.filled))
         if is_real or (len(label) > 1 and label == self._label.name.lower()):
             return "a second header", True
         if self._odd.isdisjoint(row.cells) or self._width == 1:
@@ -100,7 +101,8 @@ class _Usual:
         is_lone, is_unnamed = len(set(row.filled)) == 1, self._has_labels and not label
         if len(words) == len(self._words) and len(set(words)) > 1:
             return "a second header (if the options are columns, use --transpose)", True
-        if is_lone and (is_apart or words or (faults and self._width > 2)):
+        stands_out = is_apart or words or (row.filled[0].isupper() and not self._in_capitals)
+        if is_lone and (stands_out or (self._width > 2 and (faults or row in self._first))):
             return "a heading or a unit", True
         if (is_apart or is_unnamed) and (faults > 1 or no_values):
             return "part of another table or of the header", True
