@@ -1,5 +1,6 @@
 """One member's connection to its group."""
 
+import asyncio
 import os
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import aclosing, asynccontextmanager, contextmanager, suppress
@@ -40,6 +41,8 @@ from parley.runtime.tasks import is_set_within
 _LONGEST_CHAIN = 50
 _FIRST_POLL = 0.25
 _SLOWEST_POLL = 2.0
+_STORED_WITHIN = 1_000  # milliseconds, as is the next
+_CLOCK_ERROR = 100
 _FOLLOWED_BY_A_ROUND = ("deadlock", "timeout", "declined")
 
 
@@ -223,7 +226,7 @@ class Client:
     async def _proposed(
         self, question: Question, timeout: float, retry_key: str | None, on_id: OnId | None
     ) -> AsyncIterator[Driver]:
-        await self.bus.clock.check()
+        await self._clear_of_changes()
         identity = self.membership.identity()
         if self.membership.would_unblind(identity.roster):
             raise InputError("the group is blind by this machine's clock, but not by the broker's")
@@ -247,6 +250,17 @@ class Client:
                 if earlier.data != data and asked and not question.is_asked_by(asked):
                     raise InputError(f"the id {retry_key!r} was used for another question")
             yield driver
+
+    async def _clear_of_changes(self) -> None:
+        """A proposal that is made before a change to the group and stored after it is rejected."""
+        while True:
+            await self.bus.clock.check()
+            await self.bus.keep_up()
+            now, changes = self.membership.now(), self.membership.identity().group.changes
+            near = [time for time in changes if -_CLOCK_ERROR < time - now < _STORED_WITHIN]
+            if not near:
+                return
+            await asyncio.sleep((near[0] + _CLOCK_ERROR - now) / 1000)
 
     @asynccontextmanager
     async def _found(self, name: str) -> AsyncIterator[Driver]:
