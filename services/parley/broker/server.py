@@ -18,8 +18,8 @@ from parley.broker.disk import obstacle_to_start, shortage
 from parley.bus.endpoint import Endpoint, Server
 from parley.bus.errors import Full, Refused, Unreachable
 from parley.bus.streams import dotted, provision
-from parley.files.disk import make_folder, write_bytes
-from parley.files.membership import file_version, load_group, load_secret, save_secret
+from parley.files.disk import file_version, make_folder, write_bytes
+from parley.files.membership import load_group, load_secret, save_secret
 from parley.protocol.errors import InputError, ParleyError
 from parley.protocol.group.keys import SEED_BYTES, Keys, Secret
 from parley.runtime.children import start_child, stop_child

@@ -7,9 +7,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from parley.files.disk import StrPath, read_bytes
+from parley.files.disk import StrPath, file_version, read_bytes
 from parley.files.folder import Folder
-from parley.files.membership import file_version
 from parley.protocol.errors import InputError
 from parley.protocol.limits import MIB
 

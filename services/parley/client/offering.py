@@ -7,8 +7,9 @@ from pathlib import Path
 
 from parley.bus.changes import ChangeStream, open_changes
 from parley.bus.endpoint import Endpoint
+from parley.files.disk import file_version
 from parley.files.folder import Folder
-from parley.files.membership import file_version, load_group, load_secret, save_group
+from parley.files.membership import load_group, load_secret, save_group
 from parley.protocol.errors import InputError, ParleyError
 from parley.protocol.group import edits, offers
 from parley.protocol.group.cards import Card

@@ -5,7 +5,7 @@ from os.path import realpath
 from pathlib import Path, PureWindowsPath
 from typing import TYPE_CHECKING
 
-from parley.files.disk import StrPath
+from parley.files.disk import StrPath, file_version
 from parley.files.text import blaming, quote, read_text
 from parley.protocol.errors import InputError
 
@@ -29,7 +29,6 @@ class CalendarFile:
     def current(self) -> "Events":
         """Raises `InputError` while the file is missing or broken. No older reading serves."""
         from parley.files.ical import Events  # its libraries are slow to import
-        from parley.files.membership import file_version
 
         if (version := file_version(self.path)) != self._version:
             try:
@@ -70,7 +69,6 @@ class CalendarFolder:
 
     def version(self) -> tuple[object, ...]:
         """Changes whenever a calendar that was asked for does."""
-        from parley.files.membership import file_version
 
         return tuple(map(file_version, self._files))
 

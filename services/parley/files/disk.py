@@ -35,6 +35,15 @@ def read_bytes(path: StrPath, limit: int = MAX_FILE_BYTES) -> bytes:
     return data
 
 
+def file_version(path: StrPath) -> tuple[int, int, int] | None:
+    """Changes whenever the file does. None while there is no such file."""
+    try:
+        status = os.stat(path)  # noqa: PTH116  # three times as fast as by way of a Path
+    except OSError:
+        return None
+    return status.st_ino, status.st_ctime_ns, status.st_size
+
+
 def write_bytes(
     path: StrPath, data: bytes | Iterable[bytes], *, mode: int = 0o600, replace: bool = True
 ) -> None:

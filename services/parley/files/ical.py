@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from typing import Any
+from zoneinfo import ZoneInfo
 
 import icalendar
 import recurring_ical_events
@@ -69,9 +70,14 @@ class Events:
                 repeating.append(event)
             else:
                 once.setdefault(uid, []).append(event)
+        single: list[Span] = []
         for versions in once.values():
             latest = max(event.get("SEQUENCE", 0) for event in versions)
-            self._single += _busy_spans(e for e in versions if e.get("SEQUENCE", 0) == latest)
+            single += _busy_spans(e for e in versions if e.get("SEQUENCE", 0) == latest)
+        if name := calendar.get("X-WR-TIMEZONE"):  # as the library does for repeating events
+            zone = ZoneInfo(name)
+            single = [(_in_zone(start, zone), _in_zone(end, zone)) for start, end in single]
+        self._single += single
         for component in calendar.walk("VFREEBUSY"):
             _require_sound(component, "")
             periods = _listed(component.get("FREEBUSY"))
@@ -139,6 +145,10 @@ def _end(start: date, duration: Any) -> date:
         return start + length
     days = timedelta(length.days)
     return (start + days).astimezone(UTC) + (length - days)
+
+
+def _in_zone(moment: date, zone: tzinfo) -> date:
+    return moment.replace(tzinfo=moment.tzinfo or zone) if isinstance(moment, datetime) else moment
 
 
 def _instant(moment: date, zone: tzinfo | None) -> int:

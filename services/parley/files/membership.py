@@ -10,6 +10,7 @@ import msgspec
 
 from parley import clock
 from parley.files.disk import StrPath, write_bytes
+from parley.files.disk import file_version as file_version
 from parley.files.text import blaming, read_text
 from parley.protocol.errors import InputError
 from parley.protocol.group.identity import Identity
@@ -48,15 +49,6 @@ def load_secret(path: StrPath) -> Secret:
 
 def save_secret(path: StrPath, secret: Secret, *, replace: bool = False) -> None:
     write_bytes(path, secret.encode(), replace=replace)
-
-
-def file_version(path: StrPath) -> tuple[int, int, int] | None:
-    """Changes whenever the file does. None while there is no such file."""
-    try:
-        status = os.stat(path)  # noqa: PTH116  # three times as fast as by way of a Path
-    except OSError:
-        return None
-    return status.st_ino, status.st_ctime_ns, status.st_size
 
 
 class Membership:

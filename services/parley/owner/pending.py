@@ -9,6 +9,7 @@ from pathlib import Path
 from parley.owner.policy import Policy
 from parley.owner.records import HistoryEntry
 from parley.owner.voter import Voter
+from parley.protocol.choice.sheets import Sheet
 from parley.protocol.choice.values import fold, suggestion
 from parley.protocol.errors import CheckFailed, InputError, ParleyError
 from parley.protocol.group.topics import topic_key
@@ -106,10 +107,11 @@ class PendingRetrier:
 
     async def _report_faults(self, policy: Policy | str) -> None:
         """Each once, for as long as it lasts."""
-        faults = set()
+        faults: set[tuple[str, str, str]] = set()
         for topic in self._sheets.topics():
             try:
-                await self._sheets.sheet_for(topic)
+                if isinstance(sheet := await self._sheets.sheet_for(topic), Sheet):
+                    faults.update(("sheet_warning", topic, why) for why in sheet.warnings)
             except InputError as error:
                 faults.add(("broken_sheet", topic, str(error)))
         if isinstance(policy, str):

@@ -11,9 +11,9 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Generic, TypeVar
 
-from parley.files import SHEET_SUFFIXES, load_sheet
-from parley.files.disk import StrPath
-from parley.files.membership import file_version
+from parley.files import SHEET_SUFFIXES, CalendarFolder, load_sheet
+from parley.files.disk import StrPath, file_version
+from parley.files.loader import calendars_beside
 from parley.protocol.choice.functions import PreferenceSheet
 from parley.protocol.choice.sheets import Sheet
 from parley.protocol.choice.values import find_name, fold
@@ -29,13 +29,17 @@ _SETTLE = 0.2  # the first half of a TOML or YAML file can be a valid sheet
 
 
 class Watched(Generic[Content]):
-    def __init__(self, path: Path, load: Callable[[Path], Content]) -> None:
-        self._path, self._load = path, load
+    """A file that is loaded again when it changes, or when what `depends_on` gives does."""
+
+    def __init__(
+        self, path: Path, load: Callable[[Path], Content], depends_on: Callable[[], object] = tuple
+    ) -> None:
+        self._path, self._load, self._depends_on = path, load, depends_on
         self._version: object = ()
         self._content: Content | InputError
 
     async def current(self) -> Content:
-        while (version := file_version(self._path)) != self._version:
+        while (version := file_version(self._path), others := self._depends_on()) != self._version:
             if version and 0 <= (age := time.time() - version[1] / 1e9) < _SETTLE:
                 await asyncio.sleep(_SETTLE - age)
                 continue
@@ -43,7 +47,7 @@ class Watched(Generic[Content]):
                 self._content = self._load(self._path)
             except InputError as error:
                 self._content = error
-            self._version = version
+            self._version = version, others
         if isinstance(self._content, InputError):
             raise self._content.with_traceback(None)
         return self._content
@@ -58,6 +62,7 @@ class SheetStore:
         self.by_topic = self.is_folder or isinstance(source, Mapping)
         self.may_hang = isinstance(source, PreferenceSheet | Mapping)
         self._files: dict[Path, Watched[Sheet]] = {}
+        self._calendars: dict[Path, CalendarFolder] = {}
 
     async def sheet_for(self, topic: str | None) -> AnySheet | None:
         source, wanted = self._source, topic_key(topic)
@@ -71,20 +76,28 @@ class SheetStore:
             raise InputError(f"{paths[0]} and {paths[1]} are sheets for the same topic")
         if not paths:
             return None
-        if paths[0] not in self._files:
-            self._files[paths[0]] = Watched(paths[0], self._load)
-        return await self._files[paths[0]].current()
+        if (path := paths[0]) not in self._files:
+            self._calendars[path] = calendars_beside(path)
+            self._files[path] = Watched(path, self._load, self._calendars[path].version)
+        return await self._files[path].current()
 
     def topics(self) -> list[str]:
         return [path.stem for path in self._paths()]
 
     def versions(self) -> dict[Path, object]:
-        """Each changes when its sheet does."""
-        return {path: file_version(path) for path in self._paths()}
+        """Each changes when its sheet does, or a calendar that the sheet names."""
+        return {
+            path: (
+                file_version(path),
+                self._calendars[path].version() if path in self._calendars else (),
+            )
+            for path in self._paths()
+        }
 
     def _load(self, path: Path) -> Sheet:
         # In a folder a file is named after its topic, which may be a member's name too.
-        return load_sheet(path, f"the topic {path.stem}" if self.is_folder else None)
+        owner = f"the topic {path.stem}" if self.is_folder else None
+        return load_sheet(path, owner, self._calendars[path])
 
     def _paths(self) -> list[Path]:
         if not isinstance(self._source, Path):

@@ -263,8 +263,8 @@ def _on_spans(
     holds: Callable[[Cell, Cell], Answer], attr: str, until: str | None, reading: Reading
 ) -> Series[Answer]:
     starts = reading.column(attr)
-    if until is None:
-        return Series(starts.apply(lambda cell: holds(cell, cell)), starts.run)
-    ends = reading.column(until)
+    ends = reading.column(until or attr)
     sides = Series(starts.cells, starts.run), Series(ends.cells, ends.run)
-    return reading.options.pair(cache(holds), *sides)
+    # To remember each answer pays only if spans repeat.
+    repeats = starts.run > 1 or 2 * len(set(starts.cells)) < len(starts.cells)
+    return reading.options.pair(cache(holds) if repeats else holds, *sides)

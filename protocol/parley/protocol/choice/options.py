@@ -24,7 +24,7 @@ from parley.protocol.choice.values import (
     show,
 )
 from parley.protocol.errors import InputError, LimitError
-from parley.protocol.limits import MAX_OPTIONS, require_within
+from parley.protocol.limits import MAX_LIST_VALUES, MAX_OPTIONS, require_within
 
 Option: TypeAlias = dict[str, Json]
 T = TypeVar("T")
@@ -147,6 +147,13 @@ def _repeat_each(values: Sequence[T], times: int) -> Iterable[T]:
     return chain.from_iterable(map(repeat, values, repeat(times)))
 
 
+def _is_flat(value: object) -> bool:
+    """Whether this is a plain value or a list of them, which needs no cleaning."""
+    if type(value) is list:
+        return len(value) <= MAX_LIST_VALUES and all_plain(value)
+    return all_plain((value,))
+
+
 class _Listed(Options):
     def __init__(self, source: object) -> None:
         if not isinstance(source, (list, tuple)):
@@ -160,6 +167,8 @@ class _Listed(Options):
         for index, given in enumerate(source):
             if type(given) is dict and all_plain(given.values()):
                 row = given.copy()
+            elif type(given) is dict and all(map(_is_flat, given.values())):
+                row = {key: v.copy() if type(v) is list else v for key, v in given.items()}
             else:
                 row = clean_object(given, f"options[{index}]")
             if (shape := tuple(row)) not in shapes:

@@ -6,6 +6,7 @@ is its whole day. A time without an offset is on the owner's clock.
 
 from bisect import bisect_right
 from datetime import tzinfo
+from functools import lru_cache
 from itertools import accumulate
 
 from parley.protocol.choice.cells import DATE, INSTANT, TIME, WALL, Cell, Moment, as_ordered
@@ -16,6 +17,11 @@ from parley.protocol.choice.zones import DAY, reading_at, to_instant, wall_range
 
 # Repeating events are worked out up to the time asked about, which the proposer chooses.
 _YEARS = range(1970, 2100)
+
+
+@lru_cache(4096)
+def _year(day: int) -> int:
+    return reading_at(day * DAY).year
 
 
 def _read_span(start: Cell, end: Cell) -> tuple[str, int, int] | None:
@@ -64,10 +70,12 @@ class BusyTimes:
             first, last = min(ends), max(ends)
         elif kind != INSTANT:
             return None
-        years = range(reading_at(first).year, reading_at(last).year + 1)
-        if years[0] not in _YEARS or years[-1] not in _YEARS:
+        first_year, last_year = _year(first // DAY), _year(last // DAY)
+        if first_year not in _YEARS or last_year not in _YEARS:
             return None
-        return not any(self._is_busy(year, first, last) for year in years)
+        if first_year == last_year:
+            return not self._is_busy(first_year, first, last)
+        return not any(self._is_busy(y, first, last) for y in range(first_year, last_year + 1))
 
     def _is_busy(self, year: int, first: int, last: int) -> bool:
         if year not in self._years:

@@ -46,7 +46,7 @@ def read_content(body: Proposal, data: bytes | None) -> tuple[int, Content | Non
 
 
 def _options(choices: Raw) -> Options:
-    return Options.parse(decode(choices, dict[str, object], "its options", None))
+    return Options.parse(decode(choices, dict[str, object], "its options", None), ranges=False)
 
 
 def _hash(data: bytes) -> bytes:
