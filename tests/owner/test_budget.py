@@ -13,7 +13,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from parley.client import OwnerSession
+from parley.client import OwnerSession, Superseded
 from parley.owner.ledger import SCHEMA, Account, Ledger
 from parley.owner.periods import periods
 from parley.protocol.choice.sheets import Assessment, parse_sheet
@@ -22,6 +22,7 @@ from parley.protocol.errors import InputError
 from parley.protocol.local.consensus import decide_spec
 from tests.network import eventually
 from tests.owner.people import PAIR, Bob, write
+from tests.system.faults.test_restores import back_up, restore
 
 
 def sheet(limit, **more):
@@ -118,6 +119,17 @@ async def test_what_was_agreed_before_the_budget_or_a_lost_folder_counts(network
     shutil.rmtree(bob.data)
     await bob.start(sheet=path)
     assert [await buy(bob, 501), await buy(bob, 500)] == ["deadlock", 500]
+
+
+async def test_a_restored_broker_neither_frees_a_deal_nor_counts_it_twice(bob, path):
+    await back_up(bob.net)
+    await bob.start(sheet=path)
+    assert await buy(bob, 300, id="order-7") == 300
+    assert await buy(bob, 701) == "deadlock"
+    await restore(bob.net)
+    with pytest.raises(Superseded):
+        await buy(bob, 300, id="order-7")
+    assert [await buy(bob, 701), await buy(bob, 700)] == ["deadlock", 700]
 
 
 async def test_answers_by_hand_share_the_budget(bob, path, tmp_path):

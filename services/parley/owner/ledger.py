@@ -169,14 +169,14 @@ class Ledger:
     def settle_unseen(self, id: str, *, agreed: bool) -> None:
         """For an outcome whose winner was lost in a restore: all of the share is spent, or none."""
         with self._saving():
-            self._close(id, None if agreed else "0", None)
+            # If it is settled already, this share is that of a retry, which is void.
+            self._close(id, None if agreed and not self._is_settled(id) else "0", None)
 
     def is_reserved(self, id: str) -> bool:
         return bool(self._database.execute("SELECT 1 FROM reserved WHERE id = ?", (id,)).fetchone())
 
     def counts(self, id: str) -> bool:
-        settled = self._database.execute("SELECT 1 FROM settled WHERE id = ?", (id,)).fetchone()
-        return bool(settled) or self.is_reserved(id)
+        return self._is_settled(id) or self.is_reserved(id)
 
     def reserved_since(self, account: Account, time: int) -> list[str]:
         query = f"SELECT id FROM reserved WHERE {_IN_ACCOUNT} AND last >= :time AND amount != '0'"
@@ -198,6 +198,9 @@ class Ledger:
         query = "SELECT used FROM settled WHERE id = ?1 UNION ALL SELECT used FROM reserved"
         rows = self._database.execute(f"{query} WHERE id = ?1", (id,)).fetchall()
         return Decimal(rows[-1][0]) if rows and rows[-1][0] else None
+
+    def _is_settled(self, id: str) -> bool:
+        return bool(self._database.execute("SELECT 1 FROM settled WHERE id = ?", (id,)).fetchone())
 
     def _put(
         self,
