@@ -89,19 +89,19 @@ async def _explain_decision(
         async with member_with(login) as member:
             proposal = await fetch_proposal(member, id)
         sheet = await require_sheet_at(sheet_path, proposal.body.topic)
-        return proposal.body.title, Explanation(sheet, proposal.options)
+        return proposal.title or "", Explanation(sheet, proposal.options)
     async with aclosing(OwnerSession(data, **flags.owner_settings())) as session:
         proposal = await session.proposal(session.full_id(id))
         if (sheet_path := sheet_path or session.sheet_path) is None:
             if (recorded := session.explain_functions(proposal)) is None:
                 raise click.UsageError("The daemon has no sheet file; give --sheet.")
-            return proposal.body.title, recorded
+            return proposal.title or "", recorded
         sheet = await require_sheet_at(sheet_path, proposal.body.topic)
         charge = await session.charge(proposal, sheet)
         explanation, differs = session.explain(proposal, sheet, charge)
     if differs:
         terminal.warn("this sheet gives other verdicts than the ballot that you sent")
-    return proposal.body.title, explanation
+    return proposal.title or "", explanation
 
 
 def _print(title: str, explanation: Explanation, indices: Sequence[int]) -> None:

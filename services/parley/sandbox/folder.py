@@ -15,10 +15,11 @@ from parley.protocol.choice.rules import Rule
 from parley.protocol.choice.spec import Spec, sheet_document
 from parley.protocol.choice.values import fold
 from parley.protocol.errors import InputError
-from parley.protocol.group.modes import ModeName
+from parley.protocol.group.modes import MODES, ModeName
 from parley.protocol.group.roster import Group, Role
 from parley.protocol.group.trial import trial_group
 from parley.protocol.limits import MAX_NAME_LENGTH
+from parley.protocol.messages.proposals import require_countable
 
 VENUE = Path(__file__).with_name("venue.json")
 
@@ -56,15 +57,19 @@ def write_trial(
     ballots: ModeName = "sealed",
     auditors: int = 1,
 ) -> Trial:
+    # Every member reads the group's name, and a blind group's operators must not learn the title.
+    title = spec.title.strip() if MODES[ballots].operators_read else ""
     group, secrets = trial_group(
         [sheet.owner for sheet in spec.sheets],
         os.urandom,
-        name=spec.title.strip()[:MAX_NAME_LENGTH] or "Trial",
+        name=title[:MAX_NAME_LENGTH] or "Trial",
         rule=rule,
         ballots=ballots,
         auditors=auditors,
     )
-    group.at(clock.now()).require_complete()
+    roster = group.at(clock.now())
+    roster.require_complete()
+    require_countable(roster.terms(None, ""), len(spec.options))
     trial = Trial(folder, group, _file_stems(secrets))
     for name in ("group.toml", "options.json", "keys", "sheets"):
         if (folder / name).exists():
