@@ -30,6 +30,7 @@ def test_a_range_becomes_a_list(last, step, values):
     ("first", "last", "step", "words"),
     [
         (0, 1, 0, "above 0"),
+        ("22:00", "24:00", "1h", "before midnight"),
         (2, 1, 1, "must not be after"),
         (0, 1e300, 1e-300, "past the limit of 10,000"),
         (0, "09:00", 1, "from a number to a time"),

@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 
 import pytest
+import yaml
 
 from benchmarks import misreporting
 from parley.protocol import parse_sheet
@@ -23,6 +24,9 @@ def test_the_examples_work_as_written():
     sheet, transcript = map(json.loads, blocks("json"))
     assert parse_sheet(sheet).crossed({"cost": 900}) == ["cost <= 700"]
     assert verify_transcript(transcript, "").max_min_verified
+    (conditions,) = map(yaml.safe_load, blocks("yaml"))
+    offer = {"certs": "SOC 2", "terms": "net-30", "start": "2030-03-04T09:00"}
+    assert parse_sheet({"owner": "A", **conditions}).crossed(offer | {"end": offer["start"]}) == []
     (code,) = blocks("python")
     exec(code, names := {})
     assert names["result"].winner == 1

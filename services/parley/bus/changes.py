@@ -18,9 +18,9 @@ from parley.bus.link import Frame
 from parley.bus.names import Names
 from parley.bus.stored import parse_time
 from parley.files.cards import load_card
-from parley.files.disk import StrPath
+from parley.files.disk import StrPath, file_version
 from parley.files.folder import Folder
-from parley.files.membership import Membership, file_version, load_group, load_secret, save_group
+from parley.files.membership import Membership, load_group, load_secret, save_group
 from parley.protocol.errors import CheckFailed, ParleyError
 from parley.protocol.group import offers
 from parley.protocol.group.offers import NOTICE, VerifiedOffer

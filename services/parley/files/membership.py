@@ -9,8 +9,7 @@ from pathlib import Path
 import msgspec
 
 from parley import clock
-from parley.files.disk import StrPath, write_bytes
-from parley.files.disk import file_version as file_version
+from parley.files.disk import StrPath, file_version, write_bytes
 from parley.files.text import blaming, read_text
 from parley.protocol.errors import InputError
 from parley.protocol.group.identity import Identity

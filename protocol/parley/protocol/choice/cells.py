@@ -7,7 +7,7 @@ they are not comparable. A missing, null or blank value is the cell `None`.
 
 import re
 from collections.abc import Callable
-from datetime import UTC, datetime, tzinfo
+from datetime import datetime, tzinfo
 from typing import TypeAlias, TypeVar, cast
 
 from msgspec import Struct
@@ -48,6 +48,7 @@ _SLOT = r"\d\d:\d\d-\d\d:\d\d"  # "09:00-11:00" is two hours, not nine o'clock i
 _MOMENT = re.compile(rf"({_DATE})|(?:({_DATE})t|(?:({_DATE}) )?(?!{_SLOT}))({_TIME})", re.ASCII)
 _LATE_TIME = re.compile(r"((?:[01]\d|2[0-3]):\d\d(?::\d\d)?) next day", re.ASCII)
 _WESTERN_TIME = re.compile(rf"((?:{_DATE} )?(\d\d:\d\d))-((?:0\d|1[0-2]):[03]0)", re.ASCII)
+_WALL_EPOCH = EPOCH.replace(tzinfo=None)
 # Commas and semicolons, their Arabic and CJK forms, and what else parts a spreadsheet's list.
 _SEPARATORS = re.compile("[,;\u060c\u061b\u3001\uff0c\uff1b|\r\n]")
 
@@ -71,7 +72,9 @@ def read_cells(values: list[Json]) -> list[Cell]:
     if types <= _NUMBER_TYPES:
         return cast("list[Cell]", values)
     if types == {str} or types == {bool}:
-        cells = {value: read_cell(value) for value in set(values)}
+        if 2 * len(distinct := set(values)) > len(values):
+            return list(map(read_cell, values))
+        cells = {value: read_cell(value) for value in distinct}
         return [cells[value] for value in values]
     return list(map(read_cell, values))
 
@@ -87,9 +90,8 @@ def _read_moment(text: str) -> Moment | None:
         return None
     if moment.tzinfo is None:
         kind = WALL if day and time else DATE if day else TIME
-        moment = moment.replace(tzinfo=UTC)
-    else:
-        kind = INSTANT if day else "time with an offset"
+        return Moment(kind, (moment - _WALL_EPOCH) // MICROSECOND)
+    kind = INSTANT if day else "time with an offset"
     return Moment(kind, (moment - EPOCH) // MICROSECOND)
 
 

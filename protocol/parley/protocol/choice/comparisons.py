@@ -8,6 +8,7 @@ import operator
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import tzinfo
 from functools import cache, partial
+from itertools import filterfalse
 from typing import Any
 
 from msgspec import Struct
@@ -29,7 +30,7 @@ from parley.protocol.choice.cells import (
     spelling,
 )
 from parley.protocol.choice.fields import read_bound, read_fields, read_name, read_number
-from parley.protocol.choice.logic import Answer, all_hold, any_holds
+from parley.protocol.choice.logic import Answer, all_hold, any_holds, both, either
 from parley.protocol.choice.options import Series
 from parley.protocol.choice.scope import Calendar, Reading, Scope
 from parley.protocol.choice.spans import BusyTimes, is_within
@@ -101,7 +102,7 @@ def parse_comparison(document: Mapping[str, object], place: str, scope: Scope) -
         return Comparison(attr, op, value, judge, until, calendar=calendar)
     cell = as_ordered(read_cell(value)) if op in ORDERINGS else read_cell(value)
     build = partial(_test, op, value, at)
-    judge = partial(_on_column, attr, _by_day(build, cell, scope.zone))
+    judge = partial(_on_column, attr, _by_day(build, op, cell, scope.zone))
     return Comparison(attr, op, value, judge, ban=_ban(op, cell))
 
 
@@ -142,12 +143,17 @@ def _listed(value: Cell) -> tuple[Cell, ...]:
     return value if isinstance(value, tuple) else (value,)
 
 
-def _by_day(build: Callable[[Cell], Test], value: Cell, zone: tzinfo | None) -> Test:
+def _by_day(build: Callable[[Cell], Test], op: str, value: Cell, zone: tzinfo | None) -> Test:
     """The test for `value`, in which a date against a date and time compares the day."""
     test = build(value)
     kinds = set(map(kind_of, _listed(value))) & {DATE, WALL, INSTANT}
     if kinds == {DATE}:
         return lambda column: test(column.days(zone))
+    if DATE in kinds and op in MEMBERSHIPS:  # a list of both days and times
+        days = _by_day(build, op, tuple(filter(_is_date, _listed(value))), zone)
+        rest = _by_day(build, op, tuple(filterfalse(_is_date, _listed(value))), zone)
+        merge = either if op == "in" else both
+        return lambda column: list(map(merge, days(column), rest(column)))
     if not kinds or DATE in kinds:
         return test
     test_of_days = build(as_day(value, zone))

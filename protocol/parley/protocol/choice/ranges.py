@@ -49,6 +49,8 @@ def _expand(fields: Mapping[str, object], place: str) -> list[Json]:
         raise InputError(f"{place}: cannot count from a {kind} to a {last_kind}")
     if stop < start:
         raise InputError(f"{place}: from must not be after to, got {show(first)} and {show(last)}")
+    if kind == TIME and stop >= DAY:
+        raise InputError(f"{place}.to: a range of times must end before midnight")
     if step is None and kind in (NUMBER, DATE):
         step = 1
     if kind == NUMBER:
