@@ -26,6 +26,7 @@ _SUBJECTS = {
     "invalid_proposal": "Declined an invalid proposal",
     "sheet_failed": "Declined, since your sheet failed",
     "sheet_warning": "Your sheet could not read an attribute",
+    "change_waits": "A change to the group waits for you",
     "bad_receipt": "A receipt failed your daemon's check",
 }
 _FIELDS = {"proposer": "From", "id": "Decision"}
@@ -87,6 +88,8 @@ def message(notice: Notice, details: bool) -> tuple[str, str]:
     if event in ("waiting", "reminder"):
         deadline = datetime.fromisoformat(str(notice["deadline"])).replace(microsecond=0)
         lines += [f"Answer by: {spell_time(deadline.astimezone())}", "See `parley inbox`."]
+    elif event == "change_waits":
+        lines.append("See it with `parley group adopt`, which asks before it accepts.")
     else:
         lines.append("See `parley history`, and your daemon's log.")
     return f"Parley: {subject}", "\n".join(lines)
