@@ -15,7 +15,7 @@ from parley.protocol.choice.values import fold
 from parley.protocol.choice.versions import read_version
 
 _MAX_STEPS = 2_000
-_MAX_PER_ATTRIBUTE = 32
+_MAX_PER_ATTRIBUTE = 16
 _OPPOSITES = {"<": ">=", "<=": ">", ">": "<=", ">=": "<"}
 
 
@@ -50,6 +50,8 @@ def find_conflict(red_lines: Sequence[Condition]) -> list[str]:
                 name = fold(condition.attr)
                 met = [*demands.get(name, ())[-_MAX_PER_ATTRIBUTE:], _Demand(condition, holds)]
                 demands = demands | {name: met}
+                if len(met) > 1 and isinstance(condition.value, list):
+                    steps += len(condition.value)
                 if _exclude_each_other(met):
                     blamed |= dict.fromkeys(demand.describe() for demand in _fewest(met))
                     break
