@@ -11,8 +11,12 @@ from contextlib import aclosing
 
 import pytest
 
+from parley.bus.endpoint import Endpoint
+from parley.bus.errors import Refused
+from parley.bus.invitations import as_newcomer
 from parley.client import Joining, OwnerSession, connect
 from parley.files.host import HostFolder
+from parley.host.certificate import make_certificate
 from parley.owner import run_owner
 from parley.protocol import parse_sheet
 from parley.runtime.children import stop_child
@@ -145,3 +149,12 @@ def test_a_windows_command_keeps_its_backslashes_and_apostrophes():
         r"C:\Users\O'Neil\a#b",
     ]
     assert split_command(r"tell 'a b' c\ d #e", windows=False) == ["tell", "a b", "c d", "#e"]
+
+
+async def test_a_member_refuses_a_server_with_another_certificate(tmp_path):
+    async with hosted(tmp_path) as host:
+        alder = await host.join("Alder")
+        alder.pin.write_bytes(make_certificate()[1])
+        with pytest.raises(Refused, match="certificate that is not trusted"):
+            async with as_newcomer(Endpoint.of_folder(alder), host.invite("B").keys.login_seed, 0):
+                pass

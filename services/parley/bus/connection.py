@@ -26,6 +26,9 @@ from parley.runtime.tasks import cancel_all, is_set_within, keeping_cancellation
 
 PATIENCE = 15.0  # longer than a cluster takes to elect a leader
 RETRY_PAUSE = 0.25
+# Each of a broker's two reloads refuses or drops whoever is half-way through logging in.
+LOGIN_TRIES = 3
+RELOAD_PAUSE = 0.05
 
 _CONNECT_TIMEOUT = 2
 _PING_INTERVAL = 1
@@ -36,6 +39,7 @@ _NO_RESPONDERS = b"NATS/1.0 503"
 _CERTIFICATE_ALERT = re.compile(r"ALERT_(\w*CERTIFICATE|UNKNOWN_CA)")
 _SILENT = "does not answer for this group's streams; its disk may be full, or it has no leader"
 _LINK_ERRORS = (nats_errors.Error, OSError)
+_NO_RELOAD = (TimeoutError, ssl.SSLCertVerificationError, nats_errors.SecureConnWantedError)
 
 Logins = Callable[[], Sequence[str]]  # nkey seeds, the likeliest first
 
@@ -202,7 +206,7 @@ class Connection:
             self._servers.append(self._servers.pop(0))
         raise min(failures, key=lambda failure: isinstance(failure, Unreachable))
 
-    async def _log_in(self, server: Server, login: str | None) -> Link:
+    async def _log_in(self, server: Server, login: str | None, tries: int = LOGIN_TRIES) -> Link:
         link, causes = Link(), list[BaseException]()
 
         async def on_error(error: Exception) -> None:
@@ -239,6 +243,9 @@ class Connection:
             cause = causes[0] if causes and isinstance(error, nats_errors.NoServersError) else error
             if creds and not isinstance(cause, _LINK_ERRORS):
                 raise InputError(f"{self.endpoint.creds}: not a NATS credentials file") from None
+            if tries > 1 and link.was_greeted and not isinstance(cause, _NO_RELOAD):
+                await asyncio.sleep(RELOAD_PAUSE)
+                return await self._log_in(server, login, tries - 1)
             raise _explain(server, cause, link.wants_certificate, bool(creds)) from None
         return link
 

@@ -10,9 +10,9 @@ import ssl
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
 
-from parley.bus.connection import RETRY_PAUSE, Connection
+from parley.bus.connection import LOGIN_TRIES, RELOAD_PAUSE, RETRY_PAUSE, Connection
 from parley.bus.endpoint import Endpoint, Server
-from parley.bus.errors import Refused, Unreachable
+from parley.bus.errors import BusError, Refused, Unreachable
 from parley.bus.link import Frame
 from parley.runtime.tasks import together
 
@@ -76,25 +76,19 @@ async def answer_newcomers(
 async def fetch_certificate(address: str, sha256: bytes) -> str:
     """The server's certificate as PEM, if it has this hash. Nothing is sent but the handshake."""
     server = Server(f"tls://{address}")
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    context.check_hostname, context.verify_mode = False, ssl.CERT_NONE  # the hash is the check
-    try:
-        async with asyncio.timeout(_TIMEOUT):
-            reader, writer = await asyncio.open_connection(server.host, server.port)
-            try:
-                await reader.readline()  # a NATS server speaks first, before TLS
-                await writer.start_tls(context)
-                certificate = writer.get_extra_info("ssl_object").getpeercert(binary_form=True)
-                writer.close()
-                with suppress(OSError):  # hang up in order, or the server logs an error
-                    await writer.wait_closed()
-            finally:
-                writer.transport.abort()
-    except (ssl.SSLError, ValueError):
-        certificate = b""
-    except OSError as error:
-        cause = error.strerror or "no answer"
-        raise Unreachable(f"cannot reach the host at {server.name}: {cause}") from None
+    for tries_left in reversed(range(LOGIN_TRIES)):
+        try:
+            async with asyncio.timeout(_TIMEOUT):
+                certificate = await _certificate_of(server)
+            break
+        except (OSError, ValueError) as error:
+            if tries_left and not isinstance(error, TimeoutError):
+                await asyncio.sleep(RELOAD_PAUSE)
+            elif isinstance(error, ssl.SSLError | ValueError):
+                raise Refused(f"the server at {server.name} does not speak NATS over TLS") from None
+            else:
+                cause = "no answer" if isinstance(error, TimeoutError) else error
+                raise Unreachable(f"cannot reach the host at {server.name}: {cause}") from None
     if hashlib.sha256(certificate).digest() != sha256:
         raise Refused(
             f"the server at {server.name} has another certificate than the code names, so it is"
@@ -103,11 +97,29 @@ async def fetch_certificate(address: str, sha256: bytes) -> str:
     return ssl.DER_cert_to_PEM_cert(certificate)
 
 
+async def _certificate_of(server: Server) -> bytes:
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.check_hostname, context.verify_mode = False, ssl.CERT_NONE  # the hash is the check
+    reader, writer = await asyncio.open_connection(server.host, server.port)
+    try:
+        await reader.readline()  # a NATS server speaks first, before TLS
+        await writer.start_tls(context)
+        if (tls := writer.get_extra_info("ssl_object")) is None:
+            raise ConnectionResetError("it hung up")
+        certificate: bytes = tls.getpeercert(binary_form=True)
+        writer.close()
+        with suppress(OSError):  # hang up in order, or the server logs an error
+            await writer.wait_closed()
+        return certificate
+    finally:
+        writer.transport.abort()
+
+
 @asynccontextmanager
 async def as_newcomer(
     endpoint: Endpoint, login_seed: str, grace: float
 ) -> AsyncIterator[Connection]:
-    """A refusal is tried again for `grace` seconds, since the broker may be loading the login."""
+    """A failure is tried again for `grace` seconds, since the broker may be loading the login."""
     connection, loop = (
         Connection(endpoint, lambda: [login_seed], _INBOX),
         asyncio.get_running_loop(),
@@ -116,7 +128,7 @@ async def as_newcomer(
     while not connection.is_up:
         try:
             await connection.open(persist=False)
-        except Refused:
+        except BusError:
             if loop.time() >= give_up:
                 raise
             await asyncio.sleep(RETRY_PAUSE)

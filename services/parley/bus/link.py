@@ -58,6 +58,8 @@ class Link(Client):
         assert isinstance(self._transport, TcpTransport)
         if self._transport_encrypted and self._transport._io_writer:
             transport = self._transport._io_writer.transport
+            if transport.is_closing():
+                raise ConnectionResetError("it hung up")
             transport.get_protocol().connection_made(transport)
         return super()._connect_command()
 
@@ -73,6 +75,10 @@ class Link(Client):
         assert reader is not None
         self._pass_on = reader.feed_data
         reader.feed_data = self._split  # type: ignore[method-assign,assignment]
+
+    @property
+    def was_greeted(self) -> bool:
+        return bool(self._server_info)
 
     @property
     def is_clustered(self) -> bool:
