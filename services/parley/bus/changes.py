@@ -11,9 +11,9 @@ import msgspec
 
 from parley.bus import api
 from parley.bus.change_names import ChangeNames
-from parley.bus.connection import Connection
+from parley.bus.connection import RETRY_PAUSE, Connection
 from parley.bus.endpoint import Endpoint
-from parley.bus.errors import BusError
+from parley.bus.errors import BusError, Refused
 from parley.bus.link import Frame
 from parley.bus.names import Names
 from parley.bus.stored import parse_time
@@ -32,6 +32,8 @@ from parley.runtime.tasks import is_set_within
 # A look that finds no change shows that none takes effect within NOTICE. Both are in seconds.
 _GOOD_FOR = 0.8 * NOTICE / 1000
 _LOOK_EVERY = 0.5 * NOTICE / 1000
+
+_LOGIN_GRACE = 5.0  # for a newcomer whose login the broker has yet to load
 
 _ONLY_ONCE = {"Nats-Expected-Last-Subject-Sequence": "0"}
 _TAKEN = (10071, 10164)
@@ -209,6 +211,10 @@ def name_in(folder: Folder, key: StrPath) -> str:
     return load_card(folder.card).name
 
 
+def is_about_tls(error: Refused) -> bool:
+    return "certificate" in str(error) or "TLS" in str(error)
+
+
 def is_listed(folder: Folder, key: StrPath) -> bool:
     """Whether the copy is that of a group that can decide, and has this key."""
     group = load_group(folder.group)
@@ -222,7 +228,15 @@ async def open_changes(
 ) -> AsyncIterator[ChangeStream]:
     inbox = Names(load_group(folder.group).id).inbox(name_in(folder, key))
     connection = Connection(endpoint, lambda: [k.login_seed for k in load_secret(key).keys], inbox)
-    await connection.open(persist=persist)
+    give_up = time.monotonic() + _LOGIN_GRACE
+    while True:
+        try:
+            await connection.open(persist=persist)
+            break
+        except Refused as error:
+            if time.monotonic() > give_up or is_about_tls(error):
+                raise
+        await asyncio.sleep(RETRY_PAUSE)
     try:
         yield ChangeStream(connection, folder, key)
     finally:

@@ -10,7 +10,7 @@ import msgspec
 from parley import clock
 from parley.bus.changes import ChangeStream, Waiting, name_in, open_changes
 from parley.bus.endpoint import Endpoint
-from parley.bus.errors import Refused, Unreachable
+from parley.bus.errors import Unreachable
 from parley.files.cards import load_card
 from parley.files.disk import StrPath
 from parley.files.folder import Folder
@@ -29,7 +29,7 @@ from parley.protocol.group.roster import Group
 
 __all__ = ["Changes", "Waiting"]
 
-_HOST_TAKES = 3.0  # seconds, to send an offer, let a login in or date a change
+_HOST_TAKES = 3.0  # seconds, to send an offer or date a change
 _PAUSE = 0.1
 _MOST_BACKDATING = 300_000
 
@@ -45,16 +45,9 @@ class Changes:
         self.stream: ChangeStream
 
     async def __aenter__(self) -> Self:
-        give_up = time.monotonic() + _HOST_TAKES
-        while True:
-            try:
-                opening = open_changes(self.endpoint, self.folder, self.folder.key)
-                self.stream = await self._exits.enter_async_context(opening)
-                return self
-            except Refused:
-                if time.monotonic() > give_up:
-                    raise
-            await asyncio.sleep(3 * _PAUSE)
+        opening = open_changes(self.endpoint, self.folder, self.folder.key)
+        self.stream = await self._exits.enter_async_context(opening)
+        return self
 
     async def __aexit__(self, *_: object) -> None:
         await self._exits.aclose()

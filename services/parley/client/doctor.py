@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from parley import clock
-from parley.bus.changes import is_listed
+from parley.bus.changes import is_about_tls, is_listed
 from parley.bus.errors import BusError, Refused
 from parley.bus.names import Names
 from parley.bus.presence import daemons_up
@@ -88,7 +88,7 @@ def _not_served(folder: Folder, error: BusError) -> Diagnosis:
         who = "Start `parley host`" if folder.is_hosts() else "Ask whether `parley host` runs"
         remedy = f"{who}, and check the firewall and the address in {folder.settings}."
         return Diagnosis("broker", "failed", str(error), remedy)
-    if "certificate" in str(error) or "TLS" in str(error):
+    if is_about_tls(error):
         remedy = (
             f"Another server may be at this address. Ask the host, and replace {folder.pin} only"
             " with a file that you know is theirs."

@@ -88,15 +88,15 @@ class Offering:
             async with self._locked():
                 self.write_logins()
             offer = offers.open_offer(own, offers.make_offer(own, wanted, self._host_keys(own)))
-            if await stream.read(stream.names.offer) != offer.message:
-                await stream.write(stream.names.offer, offer.message)
-            if wanted == offers.latest(own):
-                return False
-            for member in wanted.members:
+            for member in wanted.members:  # first, so that no offer seems to wait for the host
                 keys = offers.keys_for(member, secrets)
                 if keys and not await stream.acceptance(offer, member.name):
                     acceptance = offers.make_acceptance(offer, keys, (await stream.state())[0])
                     await stream.write(stream.names.acceptance(member.name), acceptance)
+            if await stream.read(stream.names.offer) != offer.message:
+                await stream.write(stream.names.offer, offer.message)
+            if wanted == offers.latest(own):
+                return False
             waiting = await stream.waiting(offer)
             if waiting.missing or why_incomplete(wanted, 0):
                 log().info("offered", fingerprint=offer.fingerprint, waits_for=waiting.missing)

@@ -51,8 +51,6 @@ async def tell_of_offers(stream: ChangeStream, member: str, tell: Tell) -> None:
         with suppress(BusError, CheckFailed, InputError):  # `parley doctor` explains these
             offer = await stream.offer()
             if offer and offer != told and member in offer.group.at(0).members:
-                # The host accepts for its own members, a moment after it offers.
-                await asyncio.sleep(_LOOK_TO_JOIN)
                 if not is_draft(offer.group) and not await stream.acceptance(offer, member):
                     tell("change_waits", fingerprint=offer.fingerprint, run="parley group adopt")
                 told = offer
