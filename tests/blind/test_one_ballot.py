@@ -142,7 +142,9 @@ async def test_a_ballot_in_the_slot_is_taken_in_place_of_a_new_one(bob):
     async def connect():
         return owner.bus
 
-    with closing(Records.create(bob.data.with_name("new"), bob.net.identity("Bob"))) as records:
+    with closing(
+        Records.create(bob.data.with_name("new"), bob.net.trial.group.id, "Bob")
+    ) as records:
         own = await casting.cast_ballot(connect, owner.membership, records, proposal, SCORES[0])
     assert own.blind == stored.data
 
@@ -163,7 +165,7 @@ async def test_the_database_refuses_a_second_even_for_an_id_that_was_set_aside(t
     board = Board()
     first, second = (board.cast("Ana", verdicts) for verdicts in ([0, 0, 1], [1, 0, 0]))
     id, asked = board.proposal.id, HistoryEntry.of(board.proposal, "waiting")
-    with closing(Records.create(tmp_path, board["Ana"])) as records:
+    with closing(Records.create(tmp_path, board.group.id, "Ana")) as records:
         assert await records.add(asked, 0) and await records.answer(id, first, "")
         await records.set_aside(asked)
         assert not await records.add(asked, 0, ballot=second)
