@@ -18,6 +18,7 @@ _SECTIONS = {
         "host": "Make a group, and run its broker, coordinator and auditor",
         "invite": "Print a code with which one member can join",
         "join": "Join a group with a code",
+        "ui": "Open your console in the browser",
     },
     "Decide together": {
         "propose": "Put options to the owners and wait for the confirmed outcome",
@@ -48,6 +49,9 @@ _SECTIONS = {
     },
 }
 
+# The console is a front end of its own. It is started from here by name, and shares no code.
+_MODULES = {"ui": "parley.web.command"}
+
 
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
@@ -56,7 +60,8 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in self.list_commands(ctx):
             return None
-        found: click.Command = import_module(f"parley.cli.{cmd_name}").command
+        module = _MODULES.get(cmd_name, f"parley.cli.{cmd_name}")
+        found: click.Command = import_module(module).command
         return found
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:

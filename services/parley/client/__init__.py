@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from parley.client.member import Member as Member, connect as connect
     from parley.client.offering import Offering as Offering
     from parley.client.owner import OwnerSession as OwnerSession
+    from parley.client.session import MemberSession as MemberSession
     from parley.client.standing import Standing as Standing, Unconfirmed as Unconfirmed
     from parley.client.verifying import verify_file as verify_file
     from parley.protocol.decision.finding import Finding as Finding
@@ -35,6 +36,7 @@ _EXPORTS = {
     "client.member": ["Member", "connect"],
     "client.offering": ["Offering"],
     "client.owner": ["OwnerSession"],
+    "client.session": ["MemberSession"],
     "client.standing": ["Standing", "Unconfirmed"],
     "client.verifying": ["verify_file"],
     "protocol.decision.finding": ["Finding"],

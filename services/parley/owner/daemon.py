@@ -3,8 +3,10 @@
 import asyncio
 import os
 from collections.abc import Awaitable, Callable
-from contextlib import closing
+from contextlib import closing, nullcontext
 from pathlib import Path
+
+import msgspec
 
 from parley.bus.endpoint import Endpoint, Servers
 from parley.daemon.changes import joined
@@ -14,6 +16,7 @@ from parley.files.folder import Folder
 from parley.owner.notices import Hook, Notices
 from parley.owner.pending import PendingRetrier
 from parley.owner.policy import Policy, load_policy
+from parley.owner.presence import announced
 from parley.owner.records import Records
 from parley.owner.reminders import Reminders
 from parley.owner.restores import resend_lost_ballots
@@ -37,12 +40,14 @@ async def run_owner(
     notify: Hook | None = None,
     metrics: str | None = None,
     ready: asyncio.Event | None = None,
+    standing_in: bool = False,
 ) -> None:
     """Run an owner until the task is cancelled.
 
     `sheet` is a file, a folder of them, a `PreferenceSheet`, or a mapping from topics to sheets.
     With `ask`, or with no sheet for a topic, decisions wait for `parley answer`. If `data` is a
-    member's folder, it gives whichever of the sheets, server, group and key is None.
+    member's folder, it gives whichever of the sheets, server, group and key is None. `standing_in`
+    is for `parley.owner.stand_in`.
     """
     if server is None or group is None or key is None or Folder(data).exists():
         folder = Folder.open(data)
@@ -62,8 +67,13 @@ async def run_owner(
     await current_policy()
     if not sheets.is_folder and (only := await sheets.sheet_for(None)):
         require_own(only, identity.name, identity.roster.members)
-    with closing(Records.create(data, identity.group.id, identity.name)) as records:
-        records.remember(_settings(endpoint, group=group, key=key, sheet=sheet))
+    with (
+        closing(Records.create(data, identity.group.id, identity.name)) as records,
+        nullcontext() if standing_in else announced(Path(data)),
+    ):
+        if not (standing_in and records.settings()):
+            files = _settings(endpoint, group=group, key=key, sheet=sheet)
+            records.remember(files | _limits(sheet, policy or Policy(), ask))
         async with daemon("owner", endpoint, membership, metrics) as running:
             voter = Voter(running.bus, membership, records, sheets, current_policy, notices, ask)
             review = Review(running.bus, membership, records, notices, Path(data))
@@ -87,6 +97,16 @@ def _follow(policy: Policy | StrPath) -> Callable[[], Awaitable[Policy]]:
         return policy
 
     return fixed
+
+
+def _limits(sheet: SheetSource, policy: Policy | StrPath, ask: bool) -> dict[str, str | None]:
+    """What a stand-in must keep to. It cannot run a program's own sheets, so it then asks."""
+    is_fixed = isinstance(policy, Policy)
+    return {
+        "ask": "no" if isinstance(sheet, str | os.PathLike) and not ask else "yes",
+        "policy": msgspec.json.encode(policy).decode() if is_fixed else None,
+        "policy_file": None if isinstance(policy, Policy) else str(Path(policy).absolute()),
+    }
 
 
 def _settings(endpoint: Endpoint, **files: object) -> dict[str, str | None]:

@@ -60,7 +60,7 @@ def _environment() -> Environment:
         loader=PackageLoader("parley.report"),
         autoescape=True,
         undefined=StrictUndefined,
-        finalize=_showable,
+        finalize=showable,
         trim_blocks=True,
         lstrip_blocks=True,
     )
@@ -74,5 +74,5 @@ def _environment() -> Environment:
     return environment
 
 
-def _showable(value: object) -> object:
+def showable(value: object) -> object:
     return _UNSHOWABLE.sub("\ufffd", value) if type(value) is str else value

@@ -1,0 +1,1 @@
+"""The console: a member's own pages, served on loopback. See docs/console.md."""
