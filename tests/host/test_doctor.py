@@ -45,6 +45,7 @@ async def test_doctor_names_each_fault(tmp_path, monkeypatch):
             patch.setattr(clock, "now", lambda now=clock.now: now() + 60_000)
             assert "60 s ahead" in (await troubles(birch, "clock"))[0].detail
 
+        monkeypatch.setattr("parley.client.changes._HOST_TAKES", 0)
         save_group(birch.group, replace(load_group(birch.group), rule="nash"))
         assert "not the same as this copy" in (await troubles(birch, "change"))[0].detail
 

@@ -35,6 +35,7 @@ _LOOK_EVERY = 0.5 * NOTICE / 1000
 
 _LOGIN_GRACE = 5.0  # for a newcomer whose login the broker has yet to load
 
+_AT_ONCE = 32
 _ONLY_ONCE = {"Nats-Expected-Last-Subject-Sequence": "0"}
 _TAKEN = (10071, 10164)
 
@@ -163,11 +164,12 @@ class ChangeStream:
         return found.data if found and is_valid else None
 
     async def waiting(self, offer: VerifiedOffer) -> Waiting:
-        own, acceptances = self.own, {}
-        for member in offer.group.members:
-            if acceptance := await self.acceptance(offer, member.name):
-                acceptances[member.name] = acceptance
-        return Waiting(own, offer, acceptances)
+        own, names = self.own, [member.name for member in offer.group.members]
+        found: list[bytes | None] = []
+        for start in range(0, len(names), _AT_ONCE):
+            window = names[start : start + _AT_ONCE]
+            found += await asyncio.gather(*(self.acceptance(offer, name) for name in window))
+        return Waiting(own, offer, {name: it for name, it in zip(names, found, strict=True) if it})
 
     async def read(self, subject: str) -> bytes | None:
         return found.data if (found := await self._get(subject)) else None

@@ -250,10 +250,12 @@ def show(history: bool, as_json: bool, group: Path) -> None:
         offer = {"offer": waiting and group_offers.waiting_document(waiting)} if folder else {}
         print_json(view.group_document(own, now) | offer)
         return
-    view.print_group(own, now)
-    if history:
-        view.print_history(own, now)
-    view.print_fingerprint(own, now)
+    # A draft's fingerprint covers only the host, so members must not be led to compare it.
+    if not (waiting and revisions.is_draft(own)):
+        view.print_group(own, now)
+        if history:
+            view.print_history(own, now)
+        view.print_fingerprint(own, now)
     if waiting:
         group_offers.print_waiting(waiting)
 

@@ -34,6 +34,8 @@ def offer(folder: Folder, edit: Callable[[Plan], Plan] | None) -> None:
     if _print_difference(own, wanted):
         view.print_fingerprint(wanted, 0)
         say("It takes effect once every member has run: parley group adopt")
+        if {m.keys for m in latest(own).members} - {m.keys for m in wanted.members}:
+            say("A key that it retires loses its login now.")
     else:
         say("No change waits.")
     try:
@@ -78,9 +80,13 @@ def look(folder: Folder) -> Waiting | None:
 
 
 def print_waiting(waiting: Waiting) -> None:
-    say()
-    _print_difference(waiting.own, waiting.offer.group)
-    say(f"Its fingerprint    {waiting.fingerprint}")
+    if is_draft(waiting.own):
+        view.print_group(waiting.offer.group, 0)
+        view.print_fingerprint(waiting.offer.group, 0)
+    else:
+        say()
+        _print_difference(waiting.own, waiting.offer.group)
+        say(f"Its fingerprint    {waiting.fingerprint}")
     say(f"Accepted by        {_names(list(waiting.acceptances)) or 'nobody'}")
     say(f"Waits for          {_names(waiting.missing) or 'the host'}")
 

@@ -8,7 +8,7 @@ import click
 from parley.cli.terminal import say
 from parley.files.cards import load_card, save_card
 from parley.files.membership import load_secret, save_secret
-from parley.flags import FILE, key_option
+from parley.flags import FILE, current_folder, key_option
 from parley.protocol.errors import InputError
 from parley.protocol.group.cards import card_fingerprint, make_card
 from parley.protocol.group.keys import SEED_BYTES, Secret
@@ -66,7 +66,9 @@ def command(
     say(f"Secret key   {key} (never share it)")
     say(f"Public card  {card_path}")
     say(f"Fingerprint  {card_fingerprint(card.name, card.keys)}", bold=True)
-    if rotate:
+    if rotate and (folder := current_folder()) and not folder.is_hosts():
+        say("Your old key signs until the group takes this card. Send it with: parley group rotate")
+    elif rotate:
         say("Your old key signs until your group file takes this card: parley group rotate CARD")
 
 
