@@ -1,7 +1,9 @@
 """What a copy takes from its host, and what a lying host or broker cannot make it take."""
 
+import hashlib
 import os
 
+import msgspec
 import pytest
 from msgspec.structs import replace
 
@@ -141,3 +143,15 @@ def test_the_broker_drops_old_keys_at_once_and_gives_newcomers_no_role(host):
     assert "Cara" not in members
     assert members["Bob"].keys == new
     assert members["Dev"].roles == ("observer",)
+
+
+def test_the_base_is_as_the_protocol_page_says(host):
+    def member(entry):
+        keys = {"encrypt": entry.keys.encrypt, "login": entry.keys.login, "sign": entry.keys.sign}
+        return {"keys": keys, "name": entry.name, "roles": entry.roles}
+
+    own = host.own
+    members = [member(entry) for entry in sorted(own.members, key=lambda entry: entry.name)]
+    snapshot = {"ballots": "sealed", "format": "parley-group/1", "id": own.id, "members": members}
+    periods = msgspec.msgpack.encode([[0, snapshot | {"name": "Trial", "rule": "egalitarian"}]])
+    assert offers.base_of(own) == hashlib.sha256(b"parley/1/base\n" + periods).hexdigest()

@@ -145,3 +145,17 @@ async def test_commands_offer_show_withdraw_rotate_and_adopt(tmp_path):
         await group.accept(alder, birch, cedar)
         assert await waiting() is None
         assert load_group(alder.group).changes
+
+
+async def test_a_daemon_takes_up_a_role_that_its_member_gained_while_away(tmp_path):
+    async with hosted(tmp_path) as group, owners() as start:
+        folders = [await group.join("Pine", "proposer")]
+        folders += [await group.join("Birch"), await group.join("Cedar")]
+        await group.accept(*folders[1:], folders[0])
+        _, group.offered = await Offering(group.folder).change(
+            lambda plan: edits.change_member(plan, "Pine", roles=("proposer", "owner"))
+        )
+        await group.accept(*folders)
+        assert not load_group(folders[0].group).changes
+        start(folders[0], ready=(ready := asyncio.Event()))
+        await eventually(ready.is_set)

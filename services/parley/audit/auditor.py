@@ -102,7 +102,7 @@ async def run_auditor(
     ready: asyncio.Event | None = None,
 ) -> None:
     """Run an auditor until the task is cancelled."""
-    membership = await joined(server, group, key)
+    membership = await joined("auditor", server, group, key)
     identity = membership.identity()
     identity.require("auditor")
     database = open_database(Path(data), _FORMAT, identity.group.id, identity.name)

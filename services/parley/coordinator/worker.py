@@ -112,7 +112,7 @@ async def run_coordinator(
     ready: asyncio.Event | None = None,
 ) -> None:
     """Run a worker until the task is cancelled."""
-    membership = await joined(server, group, key)
+    membership = await joined("coordinator", server, group, key)
     async with daemon("coordinator", server, membership, metrics) as running:
         worker, consume = Worker(running.bus, membership), running.bus.consume
         await running.work(

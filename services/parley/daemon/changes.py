@@ -11,7 +11,9 @@ from parley.files.disk import StrPath
 from parley.files.folder import Folder
 from parley.files.membership import Membership
 from parley.protocol.errors import CheckFailed, InputError
+from parley.protocol.group.offers import NOTICE
 from parley.protocol.group.revisions import is_draft
+from parley.protocol.group.roster import Role
 from parley.runtime.logs import log
 from parley.runtime.tasks import together
 
@@ -26,7 +28,7 @@ def tell_log(event: str, **facts: object) -> None:
 
 
 async def joined(
-    server: Servers, group: StrPath, key: StrPath, tell: Tell = tell_log
+    role: Role, server: Servers, group: StrPath, key: StrPath, tell: Tell = tell_log
 ) -> Membership:
     """A daemon's membership. In a hosted group, wait until it can decide and lists this member."""
     if (folder := Folder.holding(group)) is None:
@@ -41,6 +43,11 @@ async def joined(
                 _until_listed(stream, folder, key),
                 tell_of_offers(stream, name_in(folder, key), tell),
             )
+    elif not HostedMembership(folder, key, early=True).identity().holds(role):
+        async with open_changes(Endpoint.of(server), folder, key) as stream:
+            # It may have gained the role while it was away, or be about to.
+            instant = max((await stream.catch_up()).changes, default=0)
+            await asyncio.sleep(min(instant - (await stream.state())[0], NOTICE) / 1000)
     return HostedMembership(folder, key, early=True)
 
 

@@ -58,7 +58,7 @@ async def run_owner(
     endpoint, sheets, notices = Endpoint.of(server), SheetStore(sheet), Notices(notify)
     delivering = asyncio.create_task(notices.deliver())
     try:
-        membership = await joined(endpoint, group, key, notices.tell)
+        membership = await joined("owner", endpoint, group, key, notices.tell)
     finally:
         await cancel_all([delivering])
     identity = membership.identity()
