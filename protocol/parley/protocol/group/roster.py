@@ -5,11 +5,12 @@ when the decision was proposed. A `Roster` is the group at one such moment.
 """
 
 import hashlib
+import math
 import unicodedata
 from bisect import bisect_right
-from collections import Counter
 from collections.abc import Hashable, Iterable
 from functools import cached_property
+from itertools import pairwise
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
@@ -145,8 +146,6 @@ class Roster:
         # Sorted, so that two files that list the same members in another order agree.
         members = sorted((m for m in group.members if m.in_force(time)), key=lambda m: m.name)
         topics = sorted((t for t in group.topics if t.in_force(time)), key=lambda t: t.name)
-        _refuse_repeats("member", (_entry_key(member.name) for member in members))
-        _refuse_repeats("topic", (_entry_key(topic.name) for topic in topics))
         self.members = {member.name: member for member in members}
         self.topics = {topic.name: topic for topic in topics}
         self._signed_topics = {_entry_key(topic.name): topic for topic in topics}
@@ -183,8 +182,7 @@ class Roster:
 
     def require_sound(self) -> None:
         """Refuse a roster that is wrong in a way that adding members would not fix."""
-        owners = self.names("owner")
-        require_within(len(owners), MAX_OWNERS, "owners")
+        owners = set(self.names("owner"))
         if len(self.coordinators) > 1:
             raise InputError("a group has one coordinator; its workers share one key")
         for rule in (self.rule, *(topic.rule or self.rule for topic in self.topics.values())):
@@ -200,6 +198,7 @@ class Roster:
                 raise InputError(f"topic {topic.name!r} lists {strangers[0]!r}, who is no owner")
             if topic.owners is not None and len(set(topic.owners)) < 2:
                 raise InputError(f"topic {topic.name!r} needs at least two owners")
+            require_within(len(set(topic.owners or ())), MAX_OWNERS, f"owners in {topic.name!r}")
             for name in topic.proposers or ():
                 if name not in self.names("proposer"):
                     raise InputError(f"topic {topic.name!r} lists {name!r}, who is no proposer")
@@ -230,8 +229,8 @@ def parse_group(document: object) -> Group:
         for key in (member.keys.sign, key_hint(member.keys.encrypt), member.keys.login):
             if holders.setdefault(key, member.name) != member.name:
                 raise InputError(f"{holders[key]!r} and {member.name!r} have the same key")
-    for time in (0, *group.changes):
-        Roster(group, time)  # refuses a name that is listed twice
+    _refuse_repeats("member", group.members)
+    _refuse_repeats("topic", group.topics)
     if group.is_ever_blind:
         _refuse_both_sides(group)
     return group
@@ -253,7 +252,16 @@ def _refuse_both_sides(group: Group) -> None:
             )
 
 
-def _refuse_repeats(what: str, names: Iterable[str]) -> None:
-    for name, count in Counter(names).items():
-        if count > 1:
+def _refuse_repeats(what: str, entries: Iterable[Member | Topic]) -> None:
+    """Refuse a name with two entries that are in force at the same moment."""
+    periods = sorted(
+        (
+            _entry_key(entry.name),
+            to_millis(entry.since) if entry.since else -math.inf,
+            to_millis(entry.until) if entry.until else math.inf,
+        )
+        for entry in entries
+    )
+    for (name, _, end), (next_name, start, _) in pairwise(periods):
+        if name == next_name and start < end:
             raise InputError(f"the {what} {name!r} is listed twice")

@@ -9,7 +9,7 @@ from msgspec import Raw, Struct
 
 from parley.protocol.choice.options import Options
 from parley.protocol.choice.values import clean_text, fold
-from parley.protocol.errors import CheckFailed, InputError
+from parley.protocol.errors import CheckFailed, InputError, LimitError
 from parley.protocol.garbling import Circuit
 from parley.protocol.group.identity import Identity
 from parley.protocol.group.keys import Keys, Random, context
@@ -19,6 +19,7 @@ from parley.protocol.group.topics import admit_topic, topic_key
 from parley.protocol.limits import (
     MAX_DEADLINE_SECONDS,
     MAX_NAME_LENGTH,
+    MAX_OWNERS,
     MAX_PROPOSAL_BYTES,
     MAX_TITLE_LENGTH,
     require_decidable,
@@ -273,6 +274,11 @@ def _require_terms(group: Group, body: Proposal, proposer: str, time: int) -> No
 
 
 def require_countable(terms: Terms, options: int) -> None:
+    if len(terms.owners) > MAX_OWNERS:
+        raise LimitError(
+            f"{len(terms.owners):,} owners is past the limit of {MAX_OWNERS} in one decision;"
+            " name a topic that lists fewer"
+        )
     require_decidable(options, len(terms.owners))
     if terms.circuit:
         Circuit(terms.rule, options, len(terms.owners))  # refuses one past its own limits
