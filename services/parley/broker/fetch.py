@@ -23,20 +23,20 @@ _ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64", "armv7l": "arm7", "i686
 _TIMEOUT = 30
 
 
-def fetch_server(work: Path) -> Path:
+def fetch_server(work: Path, suite: str = _SUITE) -> Path:
     """Leaves the checked program in the empty folder `work`. Installs nothing."""
     system = {}
     with suppress(OSError):
         system = platform.freedesktop_os_release()
     if system.get("ID") == "debian":
-        return _debian_package(work, system.get("VERSION_CODENAME", ""))
+        return _debian_package(work, system.get("VERSION_CODENAME", ""), suite)
     return _official_release(work)
 
 
-def _debian_package(work: Path, codename: str) -> Path:
+def _debian_package(work: Path, codename: str, suite: str) -> Path:
     """With apt lists of its own, so that it needs no root and leaves the system's as they are."""
     sources = work / "sources.list"
-    lines = (f"deb [signed-by={KEYRING}] {url} {_SUITE} main\n" for url in _mirrors(codename))
+    lines = (f"deb [signed-by={KEYRING}] {url} {suite} main\n" for url in _mirrors(codename))
     sources.write_text("".join(lines))
     for folder in ("lists/partial", "empty"):
         (work / folder).mkdir(parents=True)

@@ -37,6 +37,12 @@ _ROTATION_GRACE = 3.0  # a member and the broker do not load a new key at the sa
 _HEADER_ALLOWANCE = 1024
 _NO_RESPONDERS = b"NATS/1.0 503"
 _CERTIFICATE_ALERT = re.compile(r"ALERT_(\w*CERTIFICATE|UNKNOWN_CA)")
+# OpenSSL's codes for what only its strict check refuses, which Python turns on from 3.13.
+_STRICT_FAULTS = range(78, 95)
+_STRICT = (
+    ". Python 3.13 and later check certificates strictly, and a plain `openssl req -x509` CA fails"
+    " that: make it with `-addext keyUsage=critical,keyCertSign`, or use deploy/certificates.sh"
+)
 _SILENT = "does not answer for this group's streams; its disk may be full, or it has no leader"
 _LINK_ERRORS = (nats_errors.Error, OSError)
 _NO_RELOAD = (TimeoutError, ssl.SSLCertVerificationError, nats_errors.SecureConnWantedError)
@@ -207,7 +213,7 @@ class Connection:
         raise min(failures, key=lambda failure: isinstance(failure, Unreachable))
 
     async def _log_in(self, server: Server, login: str | None, tries: int = LOGIN_TRIES) -> Link:
-        link, causes = Link(), list[BaseException]()
+        link, causes = Link(server), list[BaseException]()
 
         async def on_error(error: Exception) -> None:
             causes[:] = [error]
@@ -220,10 +226,11 @@ class Connection:
         try:
             async with asyncio.timeout(_CONNECT_TIMEOUT * (2 if tls else 1)):
                 await link.connect(
-                    server.url,
+                    server.address,
                     nkeys_seed_str=login,
                     user_credentials=RawCredentials(creds) if creds else None,
                     tls=tls,
+                    tls_handshake_first=server.tls_first,
                     error_cb=on_error,
                     closed_cb=on_closed,
                     allow_reconnect=False,
@@ -246,7 +253,7 @@ class Connection:
             if tries > 1 and link.was_greeted and not isinstance(cause, _NO_RELOAD):
                 await asyncio.sleep(RELOAD_PAUSE)
                 return await self._log_in(server, login, tries - 1)
-            raise _explain(server, cause, link.wants_certificate, bool(creds)) from None
+            raise _explain(server, cause, link, bool(creds)) from None
         return link
 
     def _fail_denied(self, complaint: str) -> None:
@@ -270,23 +277,32 @@ def _resolve(answer: asyncio.Future[Frame | None], frame: Frame | None) -> None:
         answer.set_result(frame)
 
 
-def _explain(
-    server: Server, cause: BaseException, wants_certificate: bool, has_creds: bool
-) -> BusError:
+def _explain(server: Server, cause: BaseException, link: Link, has_creds: bool) -> BusError:
     broker = f"the broker at {server.name}"
     if "authorization violation" in str(cause).lower():
         if has_creds:
             return Refused(f"{broker} refused these credentials; have they expired?")
         return Refused(f"{broker} refused this key; is it in the broker's group file or accounts?")
+    if "control line" in str(cause).lower():
+        return Refused(
+            f"{broker} finds these credentials too long; issue them with what"
+            " `parley broker permissions` prints, or raise its max_control_line"
+        )
     if isinstance(cause, nats_errors.SecureConnWantedError):
         return Refused(f"{broker} offers no TLS, which this connection requires")
     if isinstance(cause, ssl.SSLCertVerificationError):
-        return Refused(f"{broker} has a certificate that is not trusted: {cause.verify_message}")
+        why = cause.verify_message + (_STRICT if cause.verify_code in _STRICT_FAULTS else "")
+        return Refused(f"{broker} has a certificate that is not trusted: {why}")
+    if server.tls_first and "WRONG_VERSION_NUMBER" in str(cause):
+        return Refused(f"{broker} does not start with a TLS handshake; leave out ?tls_first")
     if isinstance(cause, ssl.SSLError) and _CERTIFICATE_ALERT.search(str(cause)):
         return Refused(f"{broker} requires a client certificate from a CA that it trusts")
-    if wants_certificate and not isinstance(cause, TimeoutError):
+    if link.wants_certificate and not isinstance(cause, TimeoutError):
         # The alert that says why is often lost, and then a restart looks just the same.
         return Unreachable(f"{broker} hung up; it requires a client certificate that it trusts")
+    if link.awaits_greeting and server.needs_tls and not (server.tls_first or server.is_websocket):
+        why = "it sends no greeting; if it is TLS-first, add ?tls_first to its address"
+        return Unreachable(f"cannot reach {broker}: {why}")
     reason = (
         os.strerror(cause.errno) if isinstance(cause, ConnectionError) and cause.errno else cause
     )

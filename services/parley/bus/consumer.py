@@ -177,8 +177,7 @@ class ConsumerLoop:
             self._acks.append((frame.reply, b"+ACK"))
         elif not self._draining:
             self._begin(stored, frame.reply)
-        # The last token counts the messages yet to be delivered, but not those to be repeated.
-        is_level = frame.reply.endswith(".0") and stored.deliveries == 1 and self._has_room
+        is_level = not stored.pending and stored.deliveries == 1 and self._has_room
         self._behind_since = math.inf if is_level else min(self._behind_since, now)
 
     async def _read_ahead(self) -> None:

@@ -5,7 +5,7 @@ import re
 import ssl
 from collections.abc import Sequence
 from pathlib import Path
-from urllib.parse import urlsplit
+from urllib.parse import parse_qsl, urlsplit
 
 from parley.files.disk import StrPath, file_version, read_bytes
 from parley.files.folder import Folder
@@ -14,6 +14,8 @@ from parley.protocol.limits import MIB
 
 DEFAULT_SERVER = "nats://127.0.0.1:4222"
 
+_PORTS = {"nats": 4222, "tls": 4222, "ws": 80, "wss": 443}
+_SETTING = re.compile(r"tls_first=(true)?|domain=[\w-]+", re.ASCII)
 _CREDENTIALS = re.compile(
     rb"BEGIN NATS USER JWT-+\s+([\w.=-]+)\s.*?BEGIN USER NKEY SEED-+\s+(SU[A-Z2-7]{56})\s", re.S
 )
@@ -27,20 +29,28 @@ def is_loopback(host: str) -> bool:
 
 
 class Server:
+    """One address. `?tls_first` starts with the handshake, and `?domain=NAME` is JetStream's."""
+
     def __init__(self, text: str) -> None:
         try:
             parts = urlsplit(text if "://" in text else f"nats://{text}")
-            host, port = parts.hostname, parts.port or 4222
+            host, port = parts.hostname, parts.port or _PORTS.get(parts.scheme)
         except ValueError:
             host = None
         # The text is not quoted back, since it may hold a password.
-        if not host or parts.scheme not in ("nats", "tls"):
-            raise InputError("a server is written nats://HOST:PORT or tls://HOST:PORT")
-        self.host, self.port = host, port
+        if not host or parts.scheme not in _PORTS:
+            raise InputError("a server is written nats://HOST:PORT, tls://HOST:PORT or wss://HOST")
+        self.host, self.port, self.path = host, port, parts.path
+        self.is_websocket = parts.scheme in ("ws", "wss")
         self.name = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
         login, at, _ = parts.netloc.rpartition("@")
-        self.url = f"{parts.scheme}://{login}{at}{self.name}"
-        self.needs_tls = parts.scheme == "tls" or not is_loopback(host)
+        settings = dict(parse_qsl(parts.query, keep_blank_values=True))
+        if not all(_SETTING.fullmatch(f"{name}={value}") for name, value in settings.items()):
+            raise InputError(f"after `?`, {self.name} takes only tls_first and domain=NAME")
+        self.tls_first, self.domain = "tls_first" in settings, settings.get("domain")
+        self.address = f"{parts.scheme}://{login}{at}{self.name}{parts.path}"
+        self.url = f"{self.address}?{parts.query}" if settings else self.address
+        self.needs_tls = parts.scheme in ("tls", "wss") or self.tls_first or not is_loopback(host)
 
 
 class Endpoint:
@@ -63,6 +73,9 @@ class Endpoint:
         self.servers = [Server(text.strip()) for text in listed if text.strip()]
         if not self.servers:
             raise InputError("no server is given")
+        if len(domains := {server.domain for server in self.servers} - {None}) > 1:
+            raise InputError("the servers name more than one JetStream domain")
+        self.domain = domains.pop() if domains else None
         for path in (creds, tls_ca, tls_cert, tls_key, tls_pin):
             if path is not None and not Path(path).is_file():
                 raise InputError(f"{path}: no such file")

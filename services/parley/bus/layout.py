@@ -1,7 +1,7 @@
-"""Where a member finds the JetStream API when someone else issued its credentials.
+"""Where a member finds the JetStream API when someone else runs the servers.
 
 With an account of its own, a member imports the API under the group's prefix. In the account that
-holds the streams, only the plain API is served. The credentials do not say which it is.
+holds the streams, only the plain API is served. The login does not say which it is.
 """
 
 import asyncio
@@ -9,7 +9,7 @@ import asyncio
 from parley.bus import api
 from parley.bus.connection import Connection
 from parley.bus.errors import BusError, Refused, Unreachable
-from parley.bus.names import JETSTREAM_API, Names
+from parley.bus.names import Names, jetstream_api
 from parley.runtime.tasks import cancel_all
 
 
@@ -20,7 +20,7 @@ async def locate_streams(connection: Connection, group_id: str) -> Names:
         await api.call(connection, names.api("STREAM.INFO", "proposal"))
         return names
 
-    layouts = (Names(group_id), Names(group_id, JETSTREAM_API))
+    layouts = (Names(group_id), Names(group_id, jetstream_api(connection.endpoint.domain)))
     questions = [asyncio.create_task(ask(names)) for names in layouts]
     failures: list[BusError] = []
     try:

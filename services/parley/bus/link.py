@@ -2,7 +2,7 @@
 
 nats-py stops reading at a subject or header that is not tidy UTF-8. The broker stores and
 redelivers whatever bytes a member sends, so one such message would stall every daemon for good.
-This is the only module that touches nats-py's private parts.
+Only this module and `websocket` touch nats-py's private parts.
 """
 
 import asyncio
@@ -10,9 +10,11 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from nats.aio.client import Client
+from nats.aio.client import Client, Srv
 from nats.aio.transport import TcpTransport
 from nats.protocol.command import hpub_cmd, pub_cmd
+
+from parley.bus.endpoint import Server
 
 # What the slowest link that works carries between two pings.
 _TRICKLE = 64 * 1024
@@ -45,18 +47,32 @@ class Link(Client):
     nats-py still connects, logs in, pings and hears the server's errors.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, server: Server) -> None:
         super().__init__()
+        self._server = server
         self._receivers: dict[int, Receiver] = {}
         self._unread = bytearray()
         self._write_is_due = False
         self._call_soon = asyncio.get_running_loop().call_soon
 
+    async def _connect_to_server(self, s: Srv) -> None:
+        if not self._server.is_websocket:
+            return await super()._connect_to_server(s)
+        from parley.bus.websocket import WebSocketTransport
+
+        tls = self.options.get("tls")
+        self._transport, self._transport_encrypted = WebSocketTransport(), tls is not None
+        return await self._transport.open(self._server, tls)
+
     def _connect_command(self) -> bytes:
         # nats-py has just started TLS without telling asyncio's reader, which would print a stray
         # warning among our logs whenever the connection ends.
         assert isinstance(self._transport, TcpTransport)
-        if self._transport_encrypted and self._transport._io_writer:
+        if (
+            self._transport_encrypted
+            and self._transport._bare_io_writer
+            and self._transport._io_writer
+        ):
             transport = self._transport._io_writer.transport
             if transport.is_closing():
                 raise ConnectionResetError("it hung up")
@@ -75,6 +91,10 @@ class Link(Client):
         assert reader is not None
         self._pass_on = reader.feed_data
         reader.feed_data = self._split  # type: ignore[method-assign,assignment]
+
+    @property
+    def awaits_greeting(self) -> bool:
+        return bool(self._transport) and not self.was_greeted
 
     @property
     def was_greeted(self) -> bool:

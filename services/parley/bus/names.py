@@ -27,6 +27,17 @@ def kinds_of(group: Group) -> tuple[Kind, ...]:
     return (*KINDS, "seed") if group.is_ever_blind else KINDS
 
 
+def jetstream_api(domain: str | None) -> str:
+    """The API's prefix in the streams' account. A leaf node passes on only that of a domain."""
+    return f"$JS.{domain}.API" if domain else JETSTREAM_API
+
+
+def ack_numbers(subject: str) -> list[str]:
+    """The five numbers in an acknowledgement's subject. In version 2, more tokens may follow."""
+    tokens = subject.split(".")
+    return tokens[4:] if len(tokens) == 9 else tokens[6:11]
+
+
 class Consumer(NamedTuple):
     stream: str
     name: str
@@ -35,6 +46,15 @@ class Consumer(NamedTuple):
     @property
     def acks(self) -> str:
         return f"$JS.ACK.{self.stream}.{self.name}.>"
+
+    @property
+    def acks_v2(self) -> str:
+        """With a domain and an account's hash first.
+
+        It needs all five numbers. With fewer it would match a rival's version 1 subject, where
+        `+NXT` takes that consumer's next message.
+        """
+        return f"$JS.ACK.*.*.{self.stream}.{self.name}.*.*.*.*.>"
 
 
 class Names:

@@ -7,6 +7,7 @@ from typing import NamedTuple, Self, cast
 import msgspec
 
 from parley.bus.link import Frame, parse_headers
+from parley.bus.names import ack_numbers
 from parley.protocol.errors import CheckFailed
 from parley.protocol.messages.shapes import Kind, Signed
 from parley.protocol.times import to_millis
@@ -23,12 +24,13 @@ class Stored(NamedTuple):
     head: bytes = b""
     deliveries: int = 1
     waits_for_key: bool = False  # whether it comes back if its handler raises `UnknownKey`
+    pending: int = 0  # what its consumer has yet to deliver, apart from repeats
 
     @classmethod
     def delivered(cls, frame: Frame) -> Self:
-        deliveries, seq, _, nanoseconds, _ = frame.reply.split(".")[-5:]
-        time = int(nanoseconds) // 1_000_000
-        return cls(frame.subject, int(seq), time, frame.data, frame.head, int(deliveries))
+        deliveries, seq, _, nanoseconds, pending = map(int, ack_numbers(frame.reply))
+        time = nanoseconds // 1_000_000
+        return cls(frame.subject, seq, time, frame.data, frame.head, deliveries, pending=pending)
 
     @classmethod
     def fetched(cls, frame: Frame) -> Self | None:
