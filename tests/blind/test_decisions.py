@@ -9,6 +9,8 @@ import pytest
 from parley.bus.errors import Refused
 from parley.protocol import decide_spec
 from tests.group.test_rotation import rotate, run
+from tests.mcp.hosts import answer
+from tests.mcp.test_group_tools import QUESTION, VERIFY, host
 from tests.network import eventually, parley
 from tests.owner.people import PAIR, VENUES, Bob, command, prefers, write
 
@@ -54,10 +56,10 @@ async def test_an_answer_by_hand_through_to_status_watch_receipt_and_report(netw
     assert "garden" in await shown("Ana", "status", id)
     assert "garden" not in await shown("coordinator", "status", id)
     assert json.loads(await shown("auditor", "status", id, "--json"))["status"] == "open"
-    answer = await bob.run(
+    answered = await bob.run(
         "answer", id, "--sheet", write(tmp_path / "s.json", prefers("diner")), "--yes"
     )
-    assert "Who can read your verdicts: nobody." in answer.stdout
+    assert "Who can read your verdicts: nobody." in answered.stdout
     assert await bob.outcome(id) == "diner"
     assert "Pick a venue" in (await bob.run("explain", id)).stdout
 
@@ -131,3 +133,18 @@ async def test_the_demo_shows_what_the_coordinator_sees():
     _, operators, proposer = re.split("── The (?:coordinator|proposer)", ran.out)
     assert ran.code == 0 and "garden" in proposer and "proved" in proposer
     assert "3 options" in operators and "garden" not in operators and "venue" not in operators
+
+
+async def test_a_host_proposes_and_verifies_over_mcp(network):
+    net = await network(ballots="blind", auditors=0)
+    await net.start()
+    async with host(net) as client, host(net, "coordinator") as operator:
+        decided = await answer(client, "parley_propose", **QUESTION)
+        decided = await answer(client, "parley_status", id=decided["id"], include_receipt=True)
+        checked = await answer(client, VERIFY, receipt=decided["receipt"])
+        seen = await answer(operator, "parley_status", id=decided["id"])
+
+    assert (
+        checked["verified"] and checked["outcome"]["decision"] == decided["decision"] == VENUES[1]
+    )
+    assert (seen["status"], seen["decision"]) == ("agreed", None) and "blind" in seen["advice"]

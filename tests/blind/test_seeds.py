@@ -7,6 +7,7 @@ import pytest
 
 from parley import clock
 from parley.protocol.decision.slots import Slot
+from parley.protocol.errors import CheckFailed
 from parley.protocol.faults import UnknownKey
 from parley.protocol.group.keys import Keys
 from parley.protocol.messages.sealing import seal
@@ -81,7 +82,7 @@ def test_an_owner_outside_the_decision_cannot_give_its_seed():
     board = Board()
     proposal = replace(board.proposal, owners=("Ana", "Bob"))
     data = draw_seed(board["Cara"], proposal, os.urandom)
-    with pytest.raises(Exception, match="takes no part"):
+    with pytest.raises(CheckFailed, match="takes no part"):
         open_seed(board["Ana"], proposal, "Cara", data, clock.now())
 
 

@@ -96,6 +96,14 @@ async def test_the_deployed_cluster_decides_and_changes_members(network, authori
             with pytest.raises(Refused):
                 await connect(one, group=before, key=net.trial.key("Cara")).__aenter__()
 
+        change_group(net, "set", "--ballots", "blind")
+        await print_accounts(net, folders)
+        for node in nodes * 2:
+            await node.reload()
+        await create_streams()
+        await net.start("Dan")
+        assert (await net.decide()).trust == "proved"
+
 
 async def test_streams_refuses_a_server_that_cannot_hold_them(network, tmp_path):
     net, (port,) = await network(broker=False), free_ports(1)
