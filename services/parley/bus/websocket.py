@@ -10,7 +10,8 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 from nats.aio.transport import TcpTransport
-from wsproto import ConnectionState, ConnectionType, WSConnection, events
+from wsproto import ConnectionType, WSConnection, events
+from wsproto.connection import ConnectionState
 from wsproto.utilities import ProtocolError
 
 from parley.bus.endpoint import Server
