@@ -13,7 +13,7 @@ from parley.bus.names import is_id
 from parley.bus.stored import Stored
 from parley.protocol.checks import Check
 from parley.protocol.errors import CheckFailed
-from parley.protocol.faults import NewerVersion
+from parley.protocol.faults import NewerVersion, NotARecipient, UnknownKey
 from parley.protocol.group.identity import Identity
 from parley.protocol.group.roster import Group
 from parley.protocol.log.checkpoints import VerifiedCheckpoint
@@ -58,8 +58,11 @@ async def compare_with_broker(
         findings.append(Check("records", "passed", detail))
 
     due = bus.clock.now() - int(grace * 1000)
-    logged, waiting = await _compare_receipts(bus, faults, identity, due)
-    if faults.counts.total() == in_records:
+    logged, waiting, spoilt = await _compare_receipts(bus, faults, identity, due)
+    if spoilt:
+        detail = f"{spoilt:,} receipts are missing or altered, on the broker or in its archive"
+        findings.append(Check("archive", "failed", detail))
+    elif faults.counts.total() == in_records:
         findings.append(Check("receipts", "passed", f"{logged:,} with an audit record"))
     if faults.newer and not faults.counts:
         raise faults.newer  # a log that was not read whole does not pass
@@ -137,14 +140,25 @@ def _add_loss(faults: Faults, bounds: Bounds, first: Row, last: Row) -> None:
 
 async def _compare_receipts(
     bus: Bus, faults: Faults, identity: Identity, due: int
-) -> tuple[int, int]:
-    logged = waiting = 0
-    bounds = await read_bounds(bus, "receipt")
+) -> tuple[int, int, int]:
+    """How many have a record, how many may yet get one, and how many an archive has spoilt."""
+    logged = waiting = spoilt = 0
+    bounds, has_archive = await read_bounds(bus, "receipt"), await bus.archived.retention()
     for window in windows(bounds, size=_RECEIPT_WINDOW):
-        for stored in await read_window(bus, "receipt", bounds, window):
+        # After one loss, a second look at each window would only slow the rest.
+        found = await read_window(
+            bus, "receipt", bounds._replace(messages=0) if spoilt else bounds, window
+        )
+        spoilt += len(window) - len(found) if has_archive else 0
+        for stored in found:
             if not is_id(stored.id):
                 continue
-            receipt = _open(faults, identity, stored)
+            try:
+                receipt = _open(faults, identity, stored)
+            except CheckFailed:
+                # Only a receipt that auditors could read is archived.
+                receipt = None
+                spoilt += await bus.archived.read("receipt", stored.id, None) == stored
             if held := faults.held(stored.id):
                 logged += 1
                 _compare_outcomes(faults, held[0], receipt)
@@ -155,7 +169,7 @@ async def _compare_receipts(
             else:
                 detail = f"{stored.id} has a receipt and no audit record"
                 faults.add("unlogged", detail, id=stored.id)
-    return logged, waiting
+    return logged, waiting, spoilt
 
 
 async def has_record(bus: Bus, id: str) -> bool:
@@ -171,7 +185,7 @@ def _open(faults: Faults, identity: Identity, stored: Stored) -> AuthenticReceip
     except NewerVersion as error:
         faults.newer = error
         return None
-    except CheckFailed:
+    except (NotARecipient, UnknownKey):
         return None
 
 

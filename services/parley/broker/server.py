@@ -7,11 +7,12 @@ import re
 import signal
 import ssl
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AsyncExitStack, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
 from parley import clock
+from parley.broker.archive.archiver import Archiver, Archiving, open_archiver
 from parley.broker.binary import find_binary
 from parley.broker.config import Listener, server_config
 from parley.broker.disk import obstacle_to_start, shortage
@@ -58,11 +59,14 @@ class Broker:
         listener: Listener,
         max_proposal_bytes: int | None = None,
         more_accounts: Callable[[], dict[str, object]] = dict,
+        keep: float | None = None,
+        archive: Path | None = None,
     ) -> None:
         """`more_accounts` is asked at each start and `reload`, for logins that are no member's."""
         self._more_accounts = more_accounts
         self._group_path, self._data, self._listener = group, data.absolute(), listener
         self._max_proposal_bytes = max_proposal_bytes
+        self._archiving = Archiving(archive or self._data / "archive", keep)
         self._group_version = file_version(group)
         self._group = load_group(group)
         self._binary = find_binary()
@@ -169,16 +173,24 @@ class Broker:
         self, process: asyncio.subprocess.Process, on_ready: Callable[[str], None]
     ) -> None:
         await self._serving.wait()
-        await self._provision()
-        version = dotted(self._binary.version)
-        log().info("ready", role="broker", url=self._url, version=version, pid=process.pid)
-        on_ready(self._url)
+        async with AsyncExitStack() as stack:
+            with _naming_own_certificate():
+                login = self._admin.login_seed
+                opening = open_archiver(self._endpoint, login, self._group.id, self._archiving)
+                archiver = await stack.enter_async_context(opening)
+            await self._provision(archiver)
+            version = dotted(self._binary.version)
+            log().info("ready", role="broker", url=self._url, version=version, pid=process.pid)
+            on_ready(self._url)
+            await together(self._follow_group(process, archiver), archiver.run(lambda: self._group))
+
+    async def _follow_group(self, process: asyncio.subprocess.Process, archiver: Archiver) -> None:
         while True:
             await asyncio.sleep(_WATCH_INTERVAL)
             try:
                 self._read_group()
                 if self._reload_asked or self._group.at(clock.now()) is not self._roster:
-                    await self._apply(process)
+                    await self._apply(process, archiver)
             except ParleyError as error:
                 self._reload_failure.tell(error)
                 if self._reload_asked:
@@ -192,13 +204,13 @@ class Broker:
                 raise InputError(f"{self._group_path} is now another group's file")
             self._group = group
 
-    async def _apply(self, process: asyncio.subprocess.Process) -> None:
+    async def _apply(self, process: asyncio.subprocess.Process, archiver: Archiver) -> None:
         self._reload_asked = False
         try:
             self._write_config()
             await self._hang_up(process)
             await self._hang_up(process)  # a new account's imports work only after a second
-            await self._provision()
+            await self._provision(archiver)
         except ParleyError:
             self._reload_asked = True  # until it works, a removed member can still log in
             raise
@@ -220,16 +232,27 @@ class Broker:
         scheme = "tls" if self._listener.tls_cert else "nats"
         return f"{scheme}://{host}:{self._listener.port}"
 
-    async def _provision(self) -> None:
+    @property
+    def _endpoint(self) -> Endpoint:
         cert, key = self._listener.tls_cert, self._listener.tls_key
-        endpoint = _OwnServer(self._url, tls_ca=cert, tls_cert=cert, tls_key=key)
+        return _OwnServer(self._url, tls_ca=cert, tls_cert=cert, tls_key=key)
+
+    async def _provision(self, archiver: Archiver) -> None:
         login, limit = self._admin.login_seed, self._max_proposal_bytes
-        try:
-            await provision(endpoint, login, self._group, max_proposal_bytes=limit)
-        except (Refused, Unreachable) as error:
-            if "certificate" not in str(error):
-                raise
-            raise InputError(f"cannot log in with the broker's own certificate: {error}") from None
+        await archiver.recover()
+        with _naming_own_certificate():
+            await provision(self._endpoint, login, self._group, max_proposal_bytes=limit)
+        await archiver.prepare(self._group)
+
+
+@contextmanager
+def _naming_own_certificate() -> Iterator[None]:
+    try:
+        yield
+    except (Refused, Unreachable) as error:
+        if "certificate" not in str(error):
+            raise
+        raise InputError(f"cannot log in with the broker's own certificate: {error}") from None
 
 
 class _OwnServer(Endpoint):

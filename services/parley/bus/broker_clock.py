@@ -18,6 +18,7 @@ from parley.bus.stored import parse_time
 from parley.runtime.logs import log
 
 _READ_EVERY = 5.0
+TRUSTED_FOR = 2 * _READ_EVERY
 _FRESH = 1.0
 _SKEW_WORTH_A_WARNING = 2_000
 
@@ -32,6 +33,7 @@ class BrokerClock:
         self._offset = self._own_offset = _own_offset()
         self._read_at, self._reconnects = -math.inf, connection.reconnects
         self._reading = asyncio.Lock()
+        self.stream_config: dict[str, object] = {}  # the proposal stream's, at the last reading
 
     def now(self) -> int:
         return int(self._offset + 1000 * time.monotonic())
@@ -42,7 +44,7 @@ class BrokerClock:
             await self.check(_FRESH)
         return deadline < self.now()
 
-    async def check(self, max_age: float = 2 * _READ_EVERY) -> None:
+    async def check(self, max_age: float = TRUSTED_FOR) -> None:
         """Ask the broker, unless the last reading is recent and nothing casts doubt on it."""
         if self._is_doubtful(max_age):
             async with self._reading:
@@ -72,7 +74,8 @@ class BrokerClock:
 
     async def _read(self) -> None:
         asked_at = time.monotonic()
-        self.correct(await read_time(self._connection, self._names), asked_at)
+        reading, self.stream_config = await _describe(self._connection, self._names)
+        self.correct(reading, asked_at)
         self._read_at, self._own_offset = time.monotonic(), _own_offset()
         self._reconnects = self._connection.reconnects
         if self._read_at - asked_at < _FRESH:  # a slow reply says little about the skew
@@ -88,9 +91,13 @@ class BrokerClock:
 
 
 async def read_time(connection: Connection, names: Names) -> int:
-    if not (reading := (await api.call(connection, names.api("STREAM.INFO", "proposal"))).ts):
+    return (await _describe(connection, names))[0]
+
+
+async def _describe(connection: Connection, names: Names) -> tuple[int, dict[str, object]]:
+    if not (reply := await api.call(connection, names.api("STREAM.INFO", "proposal"))).ts:
         raise BusError("the broker does not tell its time; it needs nats-server 2.10.27 or later")
-    return parse_time(reading)
+    return parse_time(reply.ts), reply.config
 
 
 def _own_offset() -> float:

@@ -11,6 +11,7 @@ from typing import NamedTuple, TypeVar
 import msgspec
 
 from parley.bus import api
+from parley.bus.archived import SHARED, Archived
 from parley.bus.broker_clock import BrokerClock
 from parley.bus.changes import ChangeStream, HostedMembership
 from parley.bus.connection import PATIENCE, RETRY_PAUSE, Connection
@@ -50,6 +51,8 @@ class Bus:
     def __init__(self, connection: Connection, names: Names, member: str) -> None:
         self.connection, self.names, self.member = connection, names, member
         self.clock = BrokerClock(connection, names)
+        read_record = partial(self.read_live, "audit")
+        self.archived = Archived(connection, names, member, self.clock, read_record)
         self._stamping, self._stamped_at, self._stamp = asyncio.Lock(), 0.0, 0
         self._listeners: dict[Kind, list[Callable[[Stored], None]]] = {}
         self.changes: ChangeStream | None = None  # in a hosted group
@@ -68,6 +71,8 @@ class Bus:
         else:
             data, headers = message, None
         subject = self.names.slot(kind, id, member)
+        if archived := await self.archived.read(kind, id, member):
+            return archived
         give_up = time.monotonic() + PATIENCE
         while True:
             expect = (api.STORE_FAILED, *api.NO_ROOM)
@@ -84,18 +89,23 @@ class Bus:
             await asyncio.sleep(RETRY_PAUSE / 10)
 
     async def read(self, kind: Kind, id: str, member: str | None = None) -> Stored | None:
+        """The archive is asked last, so a message that is on its way there cannot be missed."""
+        live = await self.read_live(kind, id, member)
+        return await self.archived.read(kind, id, member) or live
+
+    async def read_live(self, kind: Kind, id: str, member: str | None = None) -> Stored | None:
         """From the stream's leader, since a replica can miss a write that was just acknowledged."""
         subject = self.names.slot(kind, id, member)
         if kind == "ballot" and member == self.member:
             # Only a direct get can be limited to one's own slot.
             get = f"{self.names.api('DIRECT.GET', kind)}.{subject}"
             return Stored.fetched(await self.connection.request(get))
-        return await self._get(kind, {"last_by_subj": subject})
+        return await self.get(kind, {"last_by_subj": subject})
 
     async def read_next(self, kind: Kind, id: str, seq: int) -> Stored | None:
         """From the leader: the first of any member's slots for this id that is past `seq`."""
         subjects = f"{self.names.slot(kind, id)}.*"
-        return await self._get(kind, {"seq": seq + 1, "next_by_subj": subjects})
+        return await self.get(kind, {"seq": seq + 1, "next_by_subj": subjects})
 
     async def stamp(self) -> int:
         """Stamp a message in the ballot stream: every ballot with an earlier time is now stored.
@@ -112,7 +122,7 @@ class Bus:
         while True:
             subject, asked_at = self.names.clock(os.urandom(16).hex()), time.monotonic()
             await api.call(self.connection, subject, expect=(api.STORE_FAILED,))
-            if stamp := await self._get("ballot", {"last_by_subj": subject}):
+            if stamp := await self.get("ballot", {"last_by_subj": subject}):
                 self.clock.correct(stamp.time, asked_at)
                 return stamp.time
             await asyncio.sleep(RETRY_PAUSE)
@@ -132,7 +142,10 @@ class Bus:
                 return {slot.rpartition(".")[2] for slot in slots}
 
     async def bounds(self, kind: Kind) -> Bounds:
+        """Of the stream and its archive together, as `read_seq` sees them."""
         state = await self._state(kind)
+        if kind in SHARED and await self.archived.retention():
+            return Bounds(1, state.last_seq, state.last_seq)
         return Bounds(state.first_seq, state.last_seq, state.messages)
 
     async def read_from(self, kind: Kind, seq: int, count: int) -> list[Stored]:
@@ -164,7 +177,7 @@ class Bus:
 
         async def handle_in_step(stored: Stored) -> float | None:
             await self.keep_up()
-            return await handle(stored)
+            return None if await self.archived.is_spent(stored, role) else await handle(stored)
 
         stream = Stream(last_seq, partial(self.read_seq, kind))
         await ConsumerLoop(self.connection, consumer, stream, handle_in_step, limit, pause).run()
@@ -175,10 +188,10 @@ class Bus:
             get = self.names.api("DIRECT.GET", kind)
             if found := Stored.fetched(await self.connection.request(get, b'{"seq":%d}' % seq)):
                 return found
-        found = await self._get(kind, {"seq": seq})
+        found = await self.get(kind, {"seq": seq}) or await self.archived.read_seq(kind, seq)
         return None if found and found.kind != kind else found  # a stamp is not a ballot
 
-    async def _get(self, kind: Kind, query: dict[str, str | int]) -> Stored | None:
+    async def get(self, kind: Kind, query: dict[str, str | int]) -> Stored | None:
         subject, body = self.names.api("STREAM.MSG.GET", kind), msgspec.json.encode(query)
         found = (await api.call(self.connection, subject, body, expect=(api.NO_MESSAGE,))).message
         if found is None:

@@ -7,6 +7,7 @@ have the server fill a rival's slot or delete a stream.
 
 from collections.abc import Collection, Iterator
 
+from parley.bus.archived import may_ask_archive
 from parley.bus.change_names import ChangeNames
 from parley.bus.names import CONSUMES, JETSTREAM_API, KINDS, Names, kinds_of
 from parley.bus.presence import presence_subject
@@ -29,7 +30,7 @@ def may_publish(
         subjects += _for_role(names, member, role)
     if "seed" in kinds and "owner" in roles:
         subjects += (names.slots("seed", member), names.api("STREAM.MSG.GET", "seed"))
-    return list(dict.fromkeys(subjects))
+    return list(dict.fromkeys([*subjects, *may_ask_archive(names, member, roles)]))
 
 
 def _for_role(names: Names, member: str, role: Role) -> Iterator[str]:

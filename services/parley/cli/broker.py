@@ -2,12 +2,14 @@
 
 import asyncio
 import signal
+from functools import partial
 from pathlib import Path
 
 import click
 from click.core import ParameterSource
 
 from parley import flags
+from parley.broker.archive.archiver import Archiving, run_archive
 from parley.broker.binary import find_binary
 from parley.broker.config import Listener, accounts_config
 from parley.broker.server import Broker, admin_keys
@@ -25,6 +27,15 @@ _max_bytes_option = click.option(
     metavar="N",
     help="Refuse new proposals once this many bytes of them are stored.",
 )
+keep_option = click.option(
+    "--keep",
+    type=flags.Duration(),
+    callback=lambda context, option, seconds: _require_positive(seconds),
+    help="Move confirmed decisions to the archive this long after they close.  [default: never]",
+)
+archive_option = click.option(
+    "--archive", type=flags.FOLDER, help="The archive's folder.  [default: beside the streams]"
+)
 _admin_key_option = click.option(
     "--admin-key",
     type=flags.FILE,
@@ -32,6 +43,12 @@ _admin_key_option = click.option(
     show_default=True,
     help="The login that creates streams. It is no member's key.",
 )
+
+
+def _require_positive(seconds: float | None) -> float | None:
+    if seconds == 0:
+        raise click.BadParameter("give a duration above 0, or leave it out to keep everything")
+    return seconds
 
 
 @click.group("broker", invoke_without_command=True)
@@ -55,6 +72,8 @@ _admin_key_option = click.option(
     help="Serve nats-server's /healthz, /varz and /jsz on loopback.",
 )
 @_max_bytes_option
+@keep_option
+@archive_option
 @click.pass_context
 def command(
     context: click.Context,
@@ -67,6 +86,8 @@ def command(
     tls_client_ca: Path | None,
     monitor: int | None,
     max_proposal_bytes: int | None,
+    keep: float | None,
+    archive: Path | None,
 ) -> None:
     """Run nats-server, locked down from the group file, with its streams and consumers.
 
@@ -79,7 +100,7 @@ def command(
     if data is None:
         raise click.UsageError("Missing option '--data'.")
     listener = Listener(host, port, tls_cert, tls_key, tls_client_ca, monitor)
-    broker = Broker(group, data, listener, max_proposal_bytes)
+    broker = Broker(group, data, listener, max_proposal_bytes, keep=keep, archive=archive)
 
     async def serve() -> None:
         asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, broker.reload)
@@ -130,3 +151,21 @@ def streams(
     settings = {"replicas": replicas, "max_proposal_bytes": max_proposal_bytes}
     run(provision(endpoint, login, load_group(group), **settings))
     terminal.say("The streams and consumers match the group file.")
+
+
+@command.command("archive")
+@flags.group_file_option
+@_admin_key_option
+@click.option("--archive", type=flags.FOLDER, required=True, help="The archive's folder.")
+@keep_option
+@flags.endpoint_options
+def archive_command(
+    group: Path, admin_key: Path, archive: Path, keep: float | None, endpoint: Endpoint
+) -> None:
+    """Move old decisions from your own servers to an archive, and serve them from it.
+
+    Keep it running, since members read archived decisions through it.
+    """
+    login = "" if endpoint.creds else load_secret(admin_key).keys[0].login_seed
+    members = partial(load_group, group)
+    run_until_signalled(run_archive(endpoint, login, members, Archiving(archive, keep)))

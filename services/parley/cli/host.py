@@ -5,6 +5,7 @@ from typing import Any, get_args
 import click
 
 from parley import flags
+from parley.cli.broker import archive_option, keep_option
 from parley.host import run_host
 from parley.protocol.choice.rules import RULES
 from parley.protocol.group.modes import ModeName
@@ -29,6 +30,8 @@ from parley.runtime.tasks import run_until_signalled
     type=click.Choice(RULES, case_sensitive=False),
     help="The rule of a new group.  [default: as for `parley group new`]",
 )
+@keep_option
+@archive_option
 def command(name: str, **settings: Any) -> None:
     """Make the group NAME if the folder is new, and run its broker, coordinator and auditor.
 

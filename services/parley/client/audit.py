@@ -129,6 +129,8 @@ class AuditLog:
 
     def _conclude(self, found: Comparison, evidence: Path | None) -> Audit:
         if not found.faults.kept:
+            if any(check.state == "failed" for check in found.findings):
+                return Audit(found.checks, InputError("only the broker can show that to others"))
             return Audit(found.checks)
         try:
             return Audit(found.checks, found.faults.save_evidence(self._identity, evidence))

@@ -5,6 +5,7 @@ import socket
 import sys
 from collections.abc import Awaitable, Callable
 from functools import partial
+from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -37,6 +38,8 @@ async def run_host(
     address: str | None = None,
     ballots: ModeName | None = None,
     rule: Rule | None = None,
+    keep: float | None = None,
+    archive: Path | None = None,
     ready: asyncio.Event | None = None,
 ) -> None:
     """Run until the task is cancelled. A setting that is left out stays as it was last time."""
@@ -47,7 +50,12 @@ async def run_host(
     reception = Reception(folder, offering, group.id)
     listener = Listener(place.host, place.port, folder.pin, folder.tls_key)
     broker = Broker(
-        offering.write_logins(), folder.broker, listener, more_accounts=reception.accounts
+        offering.write_logins(),
+        folder.broker,
+        listener,
+        more_accounts=reception.accounts,
+        keep=keep,
+        archive=archive,
     )
     serving = asyncio.Event()
 

@@ -2,14 +2,15 @@
 
 import hashlib
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import TypeVar
 
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from parley.protocol.choice.verdicts import pack, unpack
 from parley.protocol.errors import CheckFailed
-from parley.protocol.faults import Mismatch
+from parley.protocol.faults import Mismatch, NewerVersion
 from parley.protocol.group.identity import Identity
 from parley.protocol.group.keys import Random, context
 from parley.protocol.group.roster import Group
@@ -113,6 +114,20 @@ def unseal_own_ballot(identity: Identity, data: bytes) -> OwnBallot:
     if _commit(signed.proposal, copy.verdicts) != signed.commitment:
         raise Mismatch("wrong_verdicts", "the slot holds other verdicts than its owner signed")
     return OwnBallot(copy.ballot, copy.verdicts, data)
+
+
+def without_parcel(data: bytes) -> bytes:
+    """A stored blind ballot with only its owner's copy left. Anything else is returned as it is."""
+    with suppress(CheckFailed, NewerVersion):
+        if (sealed := decode(data, SealedBallot, "the ballot", None)).own:
+            return encode(replace(sealed, keys={}, body=b""))
+    return data
+
+
+def lacks_parcel(data: bytes) -> bool:
+    with suppress(CheckFailed, NewerVersion):
+        return not decode(data, SealedBallot, "the ballot", None).body
+    return False
 
 
 def verify_ballot(

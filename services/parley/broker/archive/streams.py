@@ -1,0 +1,59 @@
+"""The administrator's reads of the streams, and the only code that removes a message from one."""
+
+import asyncio
+from collections.abc import Mapping, Sequence
+
+import msgspec
+
+from parley.bus import api
+from parley.bus.bus import Bus
+from parley.bus.stored import Stored
+from parley.protocol.messages.shapes import Kind
+
+_AT_ONCE = 64
+_LARGE_AT_ONCE = 8  # so many of the largest stay under the broker's limit for a slow reader
+_ALREADY_GONE = (10043, 10057)
+
+
+async def describe(bus: Bus, kind: Kind) -> api.Reply:
+    return await api.call(bus.connection, bus.names.api("STREAM.INFO", kind))
+
+
+async def configure(bus: Bus, kind: Kind, config: Mapping[str, object]) -> None:
+    subject = bus.names.api("STREAM.UPDATE", kind)
+    await api.call(bus.connection, subject, msgspec.json.encode(config))
+
+
+def is_locked(config: Mapping[str, object]) -> bool:
+    return bool(config.get("deny_delete") or config.get("deny_purge"))
+
+
+async def read_after(bus: Bus, kind: Kind, seq: int) -> list[Stored]:
+    """A few messages, stamps included, from the first that is past `seq`. None at the end."""
+    if (first := await bus.get(kind, {"seq": seq + 1, "next_by_subj": ">"})) is None:
+        return []
+    seqs = range(first.seq + 1, first.seq + (_AT_ONCE if kind == "confirm" else _LARGE_AT_ONCE))
+    return [first, *await read(bus, kind, seqs)]
+
+
+async def read(bus: Bus, kind: Kind, seqs: Sequence[int]) -> list[Stored]:
+    """From the leader, whose word alone says what a sequence holds."""
+    return list(filter(None, await asyncio.gather(*(bus.get(kind, {"seq": n}) for n in seqs))))
+
+
+async def remove(bus: Bus, kind: Kind, seqs: Sequence[int]) -> None:
+    """These and no others. A run at the stream's start goes in one request."""
+    state = (await describe(bus, kind)).state
+    assert state is not None
+    left, end = set(seqs), state.first_seq
+    while end in left:
+        left.remove(end)
+        end += 1
+    if end > state.first_seq:
+        await api.call(bus.connection, bus.names.api("STREAM.PURGE", kind), b'{"seq":%d}' % end)
+    subject, rest = bus.names.api("STREAM.MSG.DELETE", kind), sorted(left)
+    for start in range(0, len(rest), _LARGE_AT_ONCE):
+        bodies = (b'{"seq":%d,"no_erase":true}' % n for n in rest[start : start + _LARGE_AT_ONCE])
+        await asyncio.gather(
+            *(api.call(bus.connection, subject, body, expect=_ALREADY_GONE) for body in bodies)
+        )
