@@ -58,7 +58,7 @@ def server_config(
         "port": listener.port or -1,
         "max_payload": MAX_MESSAGE_BYTES,
         "jetstream": jetstream,
-        "accounts": {**accounts(group, admin_login, clock.now()), **more_accounts},
+        "accounts": {**accounts(group, admin_login, clock.now(), changes=True), **more_accounts},
     }
     if listener.tls_cert and listener.tls_key:
         tls: dict[str, object] = {

@@ -64,15 +64,21 @@ def present_members(group: Group, now: int) -> dict[str, tuple[set[Role], set[st
     return members
 
 
-def accounts(group: Group, admin_login: str, now: int) -> dict[str, object]:
-    """The entries for a nats-server `accounts` block. They hold no name that a user typed."""
+def accounts(
+    group: Group, admin_login: str, now: int, *, changes: bool = False
+) -> dict[str, object]:
+    """The entries for a nats-server `accounts` block. They hold no name that a user typed.
+
+    `changes` adds what a hosted group needs. A user's JWT has no room for those subjects.
+    """
     names, home = Names(group.id), f"parley-{group.id}"
     importers: dict[str, list[str]] = {}
     members: dict[str, object] = {}
     for member, (roles, logins) in present_members(group, now).items():
         account = f"{home}-{names.token(member)}"
         subjects = may_publish(names, member, roles, kinds_of(group))
-        subjects += (*ChangeNames(names).may_publish(member, roles), presence_subject(names))
+        if changes:
+            subjects += (*ChangeNames(names).may_publish(member, roles), presence_subject(names))
         imports: list[object] = [{"stream": {"account": home, "subject": names.announcements()}}]
         for subject in subjects:
             exported = subject.replace(names.api_prefix, JETSTREAM_API, 1)
