@@ -110,7 +110,7 @@ ballots_option = click.option(
     show_default=True,
     help="Who sees the verdicts: the coordinator and auditors, every participant too, or nobody.",
 )
-_metrics_option = click.option(
+metrics_option = click.option(
     "--metrics",
     metavar="[HOST:]PORT",
     help="Serve /healthz and /metrics, on loopback unless a host is given.",
@@ -171,7 +171,7 @@ def endpoint_options(command: Command) -> Command:
 
 def daemon_options(command: Command) -> Command:
     """Add all that a daemon needs on the network: `group`, `key`, `endpoint` and `metrics`."""
-    return _with_all([group_option, key_option, endpoint_options, _metrics_option], command)
+    return _with_all([group_option, key_option, endpoint_options, metrics_option], command)
 
 
 def member_options(command: Command, key: Callable[[Command], Command] = key_option) -> Command:

@@ -100,6 +100,7 @@ class ConsumerLoop:
         self._bytes = 0
         self._queued: set[int] = set()
         self._delivered = 0  # the highest sequence
+        self._pending = 0  # messages yet to be delivered, as the broker last said
         self._behind_since = math.inf
         self._read_ahead_again_at: Recent[float] = Recent(16 * _NEWEST)
         self._done_ahead: Recent[int] = Recent(16 * _NEWEST)  # each message's time
@@ -111,6 +112,10 @@ class ConsumerLoop:
     async def run(self) -> None:
         """Runs until cancelled, and then finishes what it has begun."""
         await self._connection.subscribe(f"{self._inbox}.*", self._receive)
+        with counters.gauge("backlog", lambda: self._pending + len(self._queued)):
+            await self._keep_pulling()
+
+    async def _keep_pulling(self) -> None:
         next_tick = 0.0
         ahead: asyncio.Task[None] | None = None
         try:
@@ -160,6 +165,8 @@ class ConsumerLoop:
                 self._open_pull = ""
                 at_once = self._pulls.ended(frame, empty=self._wanted == self._asked)
                 self._pull_again_at = now + (self._pause or (0 if at_once else EXPIRES / 2))
+                if frame.status in (b"404", b"408"):
+                    self._pending = 0  # other workers may have taken the rest
                 if frame.status == b"408":
                     self._behind_since = math.inf
                 self._wake.set()
@@ -177,6 +184,7 @@ class ConsumerLoop:
             self._acks.append((frame.reply, b"+ACK"))
         elif not self._draining:
             self._begin(stored, frame.reply)
+        self._pending = stored.pending
         is_level = not stored.pending and stored.deliveries == 1 and self._has_room
         self._behind_since = math.inf if is_level else min(self._behind_since, now)
 

@@ -8,6 +8,13 @@ from parley.bus.names import is_id
 _NEWEST = 8
 
 
+async def count_open(bus: Bus) -> int:
+    """By the streams' sizes. Junk that a proposer stored in place of a proposal counts too."""
+    # Receipts first: a decision that opens or closes meanwhile can then only raise the count.
+    receipts, proposals = await bus.bounds("receipt"), await bus.bounds("proposal")
+    return max(proposals.messages - receipts.messages, 0)
+
+
 async def open_ids(bus: Bus) -> set[str]:
     """The streams' sizes say how many are open. Mostly that is none, or a few of the newest."""
     # Receipts first: a decision that opens or closes meanwhile can then only raise the count.

@@ -13,9 +13,10 @@ from parley.bus.driver import Driver
 from parley.bus.errors import Unreachable
 from parley.bus.names import is_id
 from parley.bus.stored import Stored
-from parley.client.events import Event
+from parley.client.events import Event, Webhook
 from parley.client.events.cursor import Cursor
-from parley.client.events.delivery import deliver
+from parley.client.events.delivery import GIVE_UP_AFTER, Limits, deliver
+from parley.client.events.outbox import Outbox
 from parley.client.events.watcher import Watcher
 from parley.client.standing import Standing, Unconfirmed
 from parley.files.disk import StrPath
@@ -135,26 +136,29 @@ class Client:
 
         The cursor in the folder `data` passes an event only when the next one is asked for.
         """
-        async with self._watching(data, since, follow) as (_, events):
-            async for event in events:
-                yield event
+        async with self._watching(data, since) as (watcher, outbox):
+            outbox.hand_back()
+            async with aclosing(watcher.events(follow)) as events:
+                async for event in events:
+                    yield event
 
     async def deliver(
         self,
-        program: Program,
+        receiver: Program | Webhook,
         data: StrPath | None = None,
         *,
         since: datetime | None = None,
         follow: bool = True,
-        attempts: int = 5,
-        timeout: float = 60,
+        attempts: int | None = None,
+        give_up_after: float = GIVE_UP_AFTER,
+        timeout: float | None = None,
     ) -> bool:
-        """Give each event of `watch` to a program. False if it had to set one aside."""
-        took_all = True
-        async with self._watching(data, since, follow) as (cursor, events):
-            async for event in events:
-                took_all &= await deliver(event, program, cursor, attempts, timeout)
-        return took_all
+        """Give each event of `watch` to a program or a webhook. False if one was not delivered."""
+        async with self._watching(data, since) as (watcher, outbox):
+            if data is None:
+                log().warning("no_folder", effect="events that wait are forgotten at a stop")
+            limits = Limits(attempts, give_up_after, timeout)
+            return await deliver(watcher, outbox, receiver, limits, follow)
 
     async def summary(self, id: str) -> dict[str, object]:
         """For a list, as JSON. One bad decision must not hide the others, so it is a row too."""
@@ -212,15 +216,12 @@ class Client:
 
     @asynccontextmanager
     async def _watching(
-        self, data: StrPath | None, since: datetime | None, follow: bool
-    ) -> AsyncIterator[tuple[Cursor, AsyncIterator[Event]]]:
+        self, data: StrPath | None, since: datetime | None
+    ) -> AsyncIterator[tuple[Watcher, Outbox]]:
         start = None if since is None else to_millis(since)
-        async with (
-            Cursor.open(data, self.membership.identity(), start) as cursor,
-            aclosing(Watcher(self.bus, self.membership, cursor).events(follow)) as events,
-        ):
+        async with Cursor.open(data, self.membership.identity(), start) as cursor:
             log().info("ready", role="watcher", member=self.bus.member)
-            yield cursor, events
+            yield Watcher(self.bus, self.membership, cursor), Outbox(cursor)
 
     @asynccontextmanager
     async def _proposed(

@@ -11,6 +11,7 @@ from parley.bus.bus import open_bus
 from parley.bus.changes import HostedMembership, is_listed, open_changes
 from parley.bus.endpoint import DEFAULT_SERVER, Endpoint, Servers
 from parley.client.client import Client
+from parley.client.events.feed import STREAMS
 from parley.files.disk import StrPath
 from parley.files.folder import Folder
 from parley.files.membership import Membership
@@ -66,6 +67,14 @@ class Member:
                     await self._exits.enter_async_context(opening), self.membership
                 )
         return self._client
+
+    def serve_metrics(self, address: str) -> None:
+        """A watcher's `/healthz` and `/metrics` at [HOST:]PORT, until this member is closed."""
+        from parley.daemon.metrics import serve_metrics
+
+        self._exits.enter_context(
+            serve_metrics(address, lambda: self._client.bus if self._client else None, STREAMS)
+        )
 
     async def once(self, job: Awaitable[Result]) -> Result:
         """For a command: do one job, and disconnect."""

@@ -99,6 +99,10 @@ class Worker:
         if wait is None and decision.receipt and RECEIPT in decision.slots.written:
             decision.slots.written.remove(RECEIPT)  # several handlers end here, and one reports
             counters.add("decisions", status := decision.receipt.body.outcome.status)
+            if decision.proposal:
+                counters.time_decision(
+                    (decision.receipt.body.closed - decision.proposal.time) / 1000
+                )
             log().info("closed", id=driver.id, status=status)
         return wait
 

@@ -23,6 +23,7 @@ from parley.owner.restores import resend_lost_ballots
 from parley.owner.review import Review
 from parley.owner.sheet_store import SheetSource, SheetStore, Watched, require_own
 from parley.owner.voter import Voter
+from parley.runtime import counters
 from parley.runtime.tasks import cancel_all
 
 _REVIEW_PAUSE = 1.0
@@ -69,6 +70,7 @@ async def run_owner(
         require_own(only, identity.name, identity.roster.members)
     with (
         closing(Records.create(data, identity.group.id, identity.name)) as records,
+        counters.gauge("inbox", lambda: records.count_waiting(membership.now())),
         nullcontext() if standing_in else announced(Path(data)),
     ):
         if not (standing_in and records.settings()):

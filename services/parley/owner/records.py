@@ -229,6 +229,13 @@ class Records:
     def held(self) -> list[HistoryEntry]:
         return [entry for page in self.held_pages() for entry in page]
 
+    def count_waiting(self, now: int) -> int:
+        query = (
+            "SELECT count(*) FROM decisions"
+            " WHERE proposal IS NOT NULL AND deadline >= ? AND state = 'waiting'"
+        )
+        return int(self._database.execute(query, (now,)).fetchone()[0])
+
     def held_pages(self) -> Iterator[list[HistoryEntry]]:
         """The same, a few at a time. The database may change between pages."""
         query = (

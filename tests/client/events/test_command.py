@@ -60,7 +60,7 @@ async def test_an_event_that_keeps_failing_is_set_aside_and_can_be_retried(stage
         return (await command("watch", "--data", stage.data, "--set-aside")).stdout
 
     ran = await command("watch", "--once", *words, env=env)
-    assert (ran.exit_code, ids(heard.read_text())) == (1, confirmed(bad, bad, good))
+    assert (ran.exit_code, ids(heard.read_text())) == (1, confirmed(bad, good, bad))
     entry = json.loads(await set_aside())
     assert (entry["event"]["subject"], entry["cause"]) == (bad, "it exited with 1")
 

@@ -43,6 +43,7 @@ async def test_each_member_sees_the_same_event_with_only_what_it_may_see(stage):
             "transcript_sha256": receipt.transcript_sha256,
         },
     }
+    assert inside[0]["data"].pop("retry_key") is None
     assert inside == 3 * [outside | {"data": inside[0]["data"]}]
     assert inside[0]["data"]["decision"] == {"venue": "garden", "cost": 600}
     assert "transcript" not in inside[0]["data"]
@@ -77,7 +78,8 @@ async def test_a_refutation_is_an_event_even_after_a_majority_confirmed(stage, m
         await stage.confirm(receipt, "auditor 3", "wrong_winner")
         refuted = await anext(events)
     assert (refuted["type"], refuted["id"]) == (REFUTED, f"{id}.refuted")
-    assert refuted["data"] | {"reason": ""} == {
+    assert refuted["data"] | {"reason": "", "retry_key": None} == {
+        "retry_key": None,
         "id": id,
         "status": "refuted",
         "confirmed": False,

@@ -1,7 +1,8 @@
-"""A watcher's database: how far it has read, what it has told, and what it has set aside.
+"""A watcher's database: how far it has read, what it has told, and its outbox.
 
 A place moves only in the transaction that records every decision before it, and a decision is
-recorded as told only after its event was taken. So a crash can repeat an event, but never lose one.
+recorded as told only after its event was taken or put in the outbox. So a crash can repeat an
+event, but never lose one.
 """
 
 import asyncio
@@ -11,16 +12,13 @@ from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import ExitStack, asynccontextmanager, closing, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Literal, NamedTuple, Self
-
-import msgspec
+from typing import Any, Literal, NamedTuple, Self
 
 from parley.client.events.feed import Place
 from parley.files.disk import StrPath
 from parley.protocol.errors import InputError, ParleyError
 from parley.protocol.group.identity import Identity
 from parley.protocol.messages.shapes import Kind
-from parley.protocol.times import to_instant
 from parley.runtime.database import Format, open_database, open_existing, transaction
 
 # `failed` is by this member's own checks, which another group file can change. `refuted` is final.
@@ -40,7 +38,21 @@ CREATE TABLE set_aside (id TEXT PRIMARY KEY, time INTEGER NOT NULL, cause TEXT, 
 CREATE TABLE places (stream TEXT PRIMARY KEY, seq INTEGER NOT NULL, subject TEXT NOT NULL);
 CREATE TABLE settings (name TEXT PRIMARY KEY, value)
 """
-_FORMAT = Format("watch.db", 0x50_4C_57_41, [_SCHEMA])
+_OUTBOX = """
+ALTER TABLE decisions ADD COLUMN heard TEXT NOT NULL DEFAULT '';
+CREATE TABLE outbox (
+    seq INTEGER PRIMARY KEY AUTOINCREMENT,
+    decision TEXT NOT NULL UNIQUE,
+    id TEXT NOT NULL,
+    event BLOB NOT NULL,
+    due INTEGER,  -- 0 for a new event, and null for one that is left for the next run
+    tries INTEGER NOT NULL DEFAULT 0,
+    tried INTEGER,
+    waited INTEGER NOT NULL DEFAULT 0
+);
+CREATE INDEX outbox_due ON outbox (due)
+"""
+_FORMAT = Format("watch.db", 0x50_4C_57_41, [_SCHEMA, _OUTBOX])
 _SAVE_INTERVAL = 0.1
 _LOCK_WAIT = 1.0
 
@@ -52,12 +64,13 @@ class Known(NamedTuple):
     outcome: str | None = None
     due: int | None = None
     looks: int = 0
+    heard: str = ""  # until it is told, the tokens of the auditors whose slots are known to be full
 
 
 class Cursor:
     def __init__(self, database: sqlite3.Connection) -> None:
         self._database = database
-        self._unsaved: list[Known] = []
+        self._unsaved: list[tuple[str, tuple[object, ...]]] = []
         self._saved_at = time.monotonic()
 
     @classmethod
@@ -118,47 +131,32 @@ class Cursor:
 
     def due(self, now: int, count: int) -> list[str]:
         query = "SELECT id FROM decisions WHERE due <= ? ORDER BY due, time LIMIT ?"
-        return [id for (id,) in self._database.execute(query, (now, count))]
+        return [id for (id,) in self.read(query, now, count)]
 
     def record(self, known: Known) -> None:
-        self._unsaved.append(known)
+        self.write("REPLACE INTO decisions VALUES (?,?,?,?,?,?,?)", *known)
         if time.monotonic() - self._saved_at > _SAVE_INTERVAL:
             self.save()
+
+    def write(self, statement: str, *values: object) -> None:
+        """It takes effect at the next `save` or `read`."""
+        self._unsaved.append((statement, values))
+
+    def read(self, query: str, *values: object) -> list[Any]:
+        self.save()
+        return self._database.execute(query, values).fetchall()
 
     def save(self, places: Mapping[Kind, Place] | None = None, read_to: int | None = None) -> None:
         if self._unsaved or places:
             with self._writing() as database:
-                database.executemany("REPLACE INTO decisions VALUES (?,?,?,?,?,?)", self._unsaved)
+                for statement, values in self._unsaved:
+                    database.execute(statement, values)
                 for stream, place in (places or {}).items():
                     database.execute("REPLACE INTO places VALUES (?,?,?)", (stream, *place))
                 if read_to is not None:
                     self._set("read_to", read_to)
             self._unsaved.clear()
         self._saved_at = time.monotonic()
-
-    def set_aside(self, id: str, now: int, cause: str, event: bytes) -> None:
-        with self._writing() as database:
-            database.execute("REPLACE INTO set_aside VALUES (?,?,?,?)", (id, now, cause, event))
-
-    def delivered(self, id: str) -> None:
-        """Any event of a decision settles the one set aside: a refutation replaces an outcome."""
-        if self._database.execute("SELECT 1 FROM set_aside WHERE id = ?", (id,)).fetchone():
-            with self._writing() as database:
-                database.execute("DELETE FROM set_aside WHERE id = ?", (id,))
-
-    def list_set_aside(self) -> Iterator[dict[str, object]]:
-        query = "SELECT time, cause, event FROM set_aside ORDER BY time"
-        for when, cause, event in self._database.execute(query):
-            instant = to_instant(when).isoformat(timespec="seconds")
-            yield {"set_aside": instant, "cause": cause, "event": msgspec.json.decode(event)}
-
-    def retry(self) -> int:
-        """Have each decision that was set aside checked afresh, and its event handed over again."""
-        with self._writing() as database:
-            return database.execute(
-                "REPLACE INTO decisions SELECT id, coalesce(decisions.time, set_aside.time),"
-                " 'nothing', NULL, 0, 0 FROM set_aside LEFT JOIN decisions USING (id)"
-            ).rowcount
 
     def _setting(self, name: str) -> int | bytes | None:
         query = "SELECT value FROM settings WHERE name = ?"

@@ -13,7 +13,7 @@ from parley.protocol.messages.shapes import Kind
 from parley.runtime.logs import log
 
 STREAMS: tuple[Kind, ...] = ("audit", "confirm")
-WINDOW = 256
+WINDOW = 512
 
 
 class Place(NamedTuple):
@@ -30,7 +30,7 @@ class Batch(NamedTuple):
 
 
 async def read_batch(bus: Bus, places: Mapping[Kind, Place], since: int) -> Batch:
-    reads = [await _read_next(bus, kind, places.get(kind), since) for kind in STREAMS]
+    reads = await asyncio.gather(*(_read_next(bus, k, places.get(k), since) for k in STREAMS))
     # Neither stream runs ahead of the other, so that events keep the order in which they closed.
     ends = [max(stored.time for stored in window) for window, more in reads if more]
     messages, moved = [], {}
