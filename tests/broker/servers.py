@@ -40,6 +40,10 @@ class Server:
             self._process.kill()
         await self._process.wait()
 
+    @property
+    def pid(self):
+        return self._process.pid
+
     def said(self, text):
         return self._log.read_text().count(text)
 

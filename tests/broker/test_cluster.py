@@ -48,10 +48,15 @@ async def test_the_deployed_cluster_decides_and_changes_members(network, authori
     await print_accounts(net, folders)
     urls = [f"tls://127.0.0.1:{port}" for port in clients]
 
-    async def create_streams():
-        flags = "--server", ",".join(urls), "--tls-ca", clients_ca.path
-        created = await command("broker", "streams", *admin_flags(net), *flags)
-        assert created.exit_code == 0, created.output
+    async def operate(action, *flags):
+        servers = "--server", ",".join(urls), "--tls-ca", clients_ca.path
+        ran = await command("broker", action, *admin_flags(net), *servers, *flags)
+        assert ran.exit_code == 0, ran.output
+
+    async def apply(nodes):
+        files = [f"--accounts={folder / 'accounts.conf'}" for folder in folders]
+        reloads = [f"--reload=sh -c 'kill -HUP {node.pid}'" for node in nodes]
+        await operate("apply", *files, *reloads)
 
     async def healthy():
         return [(await http_get(port, "/healthz"))[0] for port in monitors] == [200] * 3
@@ -71,7 +76,7 @@ async def test_the_deployed_cluster_decides_and_changes_members(network, authori
             )
         stack.push_async_callback(net.close)
         await eventually(healthy, timeout=60)
-        await create_streams()
+        await operate("streams")
 
         net.url, trust = urls[0], ssl.create_default_context(cafile=clients_ca.path)
         async with admin(net, net.trial.folder / "admin.key", tls=trust) as boss:
@@ -84,10 +89,7 @@ async def test_the_deployed_cluster_decides_and_changes_members(network, authori
         await net.stop("Cara")
         change_group(net, "remove", "Cara")
         add_owner(net, "Dan")
-        await print_accounts(net, folders)
-        for node in nodes * 2:
-            await node.reload()
-        await create_streams()
+        await apply(nodes)
         for url in urls:
             one = Endpoint(url, tls_ca=clients_ca.path)
             await net.start("Dan", server=one)
@@ -97,10 +99,7 @@ async def test_the_deployed_cluster_decides_and_changes_members(network, authori
                 await connect(one, group=before, key=net.trial.key("Cara")).__aenter__()
 
         change_group(net, "set", "--ballots", "blind")
-        await print_accounts(net, folders)
-        for node in nodes * 2:
-            await node.reload()
-        await create_streams()
+        await apply(nodes)
         await net.start("Dan")
         assert (await net.decide()).trust == "proved"
 
@@ -111,14 +110,14 @@ async def test_streams_refuses_a_server_that_cannot_hold_them(network, tmp_path)
     lines = [f"listen: 127.0.0.1:{port}", "jetstream { store_dir: data }"]
     lines.append("accounts { include accounts.conf }")
     config = tmp_path / "server.conf"
-    config.write_text("\n".join(lines))
+    config.write_text("\n".join([*lines, "max_payload: 50000"]))
 
     async def streams(*flags):
         return await command("broker", "streams", *admin_flags(net), "--server", url, *flags)
 
     url = f"127.0.0.1:{port}"
     async with Server(tmp_path, config.name) as server:
-        assert "set max_payload: 8388608" in (await streams()).stderr
+        assert "set a max_payload of at least 65536" in (await streams()).stderr
         config.write_text("\n".join([*lines, "max_payload: 8388608"]))
         await server.reload()
         assert "not in a cluster" in (await streams("--replicas", 3)).stderr

@@ -1,5 +1,7 @@
 """A server in operator mode, where logins are credentials files that its operator issued."""
 
+import asyncio
+import dataclasses
 import hashlib
 import json
 import os
@@ -8,14 +10,20 @@ from contextlib import asynccontextmanager
 
 import nkeys
 import pytest
+from click.testing import CliRunner
+from msgspec.structs import replace
 
 from parley import clock
+from parley.audit.auditor import run_auditor
 from parley.broker.config import render
 from parley.bus.endpoint import Endpoint
 from parley.bus.errors import Refused
-from parley.bus.names import JETSTREAM_API, Names
 from parley.bus.permissions import accounts
-from parley.files.membership import load_secret
+from parley.cli import main
+from parley.coordinator import run_coordinator
+from parley.files.membership import load_secret, save_group
+from parley.owner import run_owner
+from parley.protocol.group.revisions import ROLES
 from rigs.chaos.brokers import free_ports
 from tests.broker.servers import Server
 from tests.broker.tools import command
@@ -31,11 +39,14 @@ class Key:
         self.public = self._pair.public_key.decode()
 
     def issue(self, subject, kind, **claims):
-        body = {"iat": clock.now() // 1000, "iss": self.public, "sub": subject.public, "name": kind}
-        body["nats"] = {**claims, "type": kind, "version": 2}
+        """As long as `nsc` makes one with a signing key, an expiry and a name of 40 characters."""
+        now = clock.now() // 1000
+        body = {"iat": now, "exp": now + 3600, "iss": self.public, "sub": subject.public}
+        body |= {"name": f"{kind:40}", "nats": {**claims, "type": kind, "version": 2}}
         body["jti"] = b32encode(hashlib.sha256(repr(body).encode()).digest()).decode().rstrip("=")
         parts = {"typ": "JWT", "alg": "ed25519-nkey"}, body
-        signed = ".".join(encode(json.dumps(part).encode()) for part in parts)
+        texts = (json.dumps(part, separators=(",", ":")).replace(">", r"\u003e") for part in parts)
+        signed = ".".join(encode(text.encode()) for text in texts)
         return f"{signed}.{encode(self._pair.sign(signed.encode()))}"
 
 
@@ -56,9 +67,8 @@ class Operator:
         return key
 
     def user(self, account, permissions=None, newline="\n"):
-        key, claims = Key(nkeys.PREFIX_BYTE_USER), dict(UNLIMITED)
-        if permissions:
-            claims |= {"pub": permissions["publish"], "sub": permissions["subscribe"]}
+        key, claims = Key(nkeys.PREFIX_BYTE_USER), {**UNLIMITED, **(permissions or {})}
+        claims["issuer_account"] = account.public
         path = self._folder / f"{key.public}.creds"
         blocks = {"NATS USER JWT": account.issue(key, "user", **claims), "USER NKEY SEED": key.seed}
         text = (f"-----BEGIN {k}-----\n{v}\n------END {k}------\n\n" for k, v in blocks.items())
@@ -95,12 +105,9 @@ def one_account(net, operator):
 
 
 def one_account_with_permissions(net, operator):
-    home, prefix = operator.account(limits=STORAGE), Names(net.trial.group.id).api_prefix
-    users = {}
-    for name, account in generated(net)[1].items():
-        permissions = json.dumps(account["users"][0]["permissions"])
-        users[name] = operator.user(home, json.loads(permissions.replace(prefix, JETSTREAM_API)))
-    return home, users
+    printed = CliRunner().invoke(main, ["broker", "permissions", "--group", str(net.group_path)])
+    home, users = operator.account(limits=STORAGE), json.loads(printed.stdout)
+    return home, {name: operator.user(home, permissions) for name, permissions in users.items()}
 
 
 def an_account_each(net, operator):
@@ -122,7 +129,7 @@ def an_account_each(net, operator):
             local = {"local_subject": entry["to"]} if kind == "service" else {}
             imports.append({**source, "type": kind, "account": home.public, **local})
         own = operator.account(imports=imports)
-        users[name] = operator.user(own, account["users"][0]["permissions"])
+        users[name] = operator.user(own)
     return home, users
 
 
@@ -142,11 +149,48 @@ async def test_a_decision_with_credentials_files(network, tmp_path, logged, layo
     assert not logged("permission_denied")
 
 
+@pytest.mark.parametrize("layout", [one_account_with_permissions, an_account_each])
+@pytest.mark.parametrize(("ballots", "roles"), [("open", ROLES), ("blind", ("proposer", "owner"))])
+async def test_a_member_with_every_role_fits_a_login(
+    network, tmp_path, logged, layout, ballots, roles
+):
+    net, operator = await network(broker=False, ballots=ballots), Operator(tmp_path)
+    group, staff = net.trial.group, [name for name in net.trial.stems if name in roles]
+    members = [m for m in group.members if m.name not in (*staff, "Ana")]
+    members += [replace(m, roles=roles) for m in group.members if m.name == "Ana"]
+    save_group(net.group_path, group := replace(group, members=tuple(members)))
+    net.trial = dataclasses.replace(net.trial, group=group)
+    home, creds = layout(net, operator)
+    async with operator.serve() as url:
+        flags = "--group", net.group_path, "--server", url, "--creds", operator.user(home)
+        assert (await command("broker", "streams", *flags)).exit_code == 0
+        for member in members:
+            net.url = Endpoint(url, creds=creds[member.name])
+            for role in {"owner", "coordinator", "auditor"}.intersection(member.roles):
+                await start_as(net, member.name, role)
+        client = await net.client("Ana")
+        assert (await client.decide("Venue", net.spec.options)).status == "agreed"
+        await net.close()
+    assert not logged("permission_denied")
+
+
+async def start_as(net, name, role):
+    ready, data = asyncio.Event(), net.trial.data(name) / role
+    given = {"server": net.url, "group": net.group_path, "key": net.trial.key(name), "ready": ready}
+    if role == "owner":
+        daemon = run_owner(sheet=net.trial.sheet(name), data=data, **given)
+    else:
+        daemon = run_auditor(data=data, **given) if role == "auditor" else run_coordinator(**given)
+    await net._start(f"{name} as {role}", daemon, ready)
+
+
 async def test_credentials_that_are_of_no_use_stop_a_daemon(network, tmp_path):
     net, operator, rival = await network(broker=False), Operator(tmp_path), Operator(tmp_path)
-    elsewhere = {"publish": {"allow": ["other.>"]}, "subscribe": {"allow": ["_INBOX.>"]}}
+    elsewhere = {"pub": {"allow": ["other.>"]}, "sub": {"allow": ["_INBOX.>"]}}
+    too_long = {"pub": {"allow": [f"subject.{number}" for number in range(200)]}}
     cases = {
         "refused these credentials": rival.user(rival.account()),
+        "credentials too long": operator.user(operator.account(), too_long),
         "reach no streams": operator.user(operator.account(limits=STORAGE), elsewhere),
     }
     async with operator.serve() as url:

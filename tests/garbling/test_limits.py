@@ -1,29 +1,19 @@
 import subprocess
 import sys
 
-import numpy as np
 import pytest
 
 from parley.protocol.errors import InputError, LimitError
-from parley.protocol.garbling import MAX_SHARE_BYTES, RULES, Circuit, logic, rules
+from parley.protocol.garbling import MAX_SHARE_BYTES, RULES, Circuit
 from parley.protocol.garbling.circuit import MAX_GATES, MAX_OPTIONS, MAX_VERDICTS
-from tests.garbling.runs import Run, in_plain
-
-
-class Counting(logic.Plain):
-    gates = steps = 0
-
-    def and_(self, a, b):
-        self.gates += b.size
-        self.steps += 1
-        return b
+from parley.protocol.garbling.sizes import count_gates, share_bytes
+from tests.garbling.runs import Run
 
 
 def size(circuit):
     """The gates, the steps, and the bytes of the largest share."""
-    wires, count = len(rules.encode(circuit, [0] * circuit.options)), Counting()
-    in_plain(circuit, np.zeros((circuit.owners, wires)), count)
-    return count.gates, count.steps, -(-32 * count.gates // circuit.owners) + 48 * wires
+    count = count_gates(circuit)
+    return count.gates, count.steps, share_bytes(circuit)
 
 
 @pytest.mark.parametrize("rule", RULES)

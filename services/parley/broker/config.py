@@ -7,6 +7,7 @@ from pathlib import Path
 
 from parley import clock
 from parley.bus.endpoint import is_loopback
+from parley.bus.one_account import user_permissions
 from parley.bus.permissions import accounts
 from parley.protocol.errors import InputError
 from parley.protocol.group.roster import Group
@@ -39,6 +40,11 @@ def accounts_config(group: Group, admin_login: str) -> str:
     """To be included inside a server's `accounts { }` block."""
     advice = "# Reload each server twice: a new account's imports work only after the second.\n"
     return advice + render(accounts(group, admin_login, clock.now()))
+
+
+def permissions_config(group: Group, domain: str | None) -> str:
+    """For the user JWTs of members who share the streams' account."""
+    return json.dumps(user_permissions(group, clock.now(), domain), indent=2)
 
 
 def server_config(

@@ -12,6 +12,7 @@ from parley.bus.errors import BusError, NoStream, Unreachable
 NO_MESSAGE = 10037
 NO_STREAM = 10059
 STORE_FAILED = 10077  # the subject is taken, or the stream is full
+CAP_REQUIRED = 10113
 NO_ROOM = (10002, 10023, 10047)
 
 _WHILE_ELECTING = (10005, 10008, 10009, 10118)
@@ -35,6 +36,7 @@ class State(Struct):
     messages: int
     first_seq: int
     last_seq: int
+    bytes: int = 0
     subjects: dict[str, int] = {}
 
 
@@ -47,6 +49,7 @@ class Reply(Struct):
     ts: str = ""  # the broker's clock
     config: dict[str, object] = {}
     consumers: list[str] | None = None
+    total: int = 0  # of the consumers, which come in pages
     num_waiting: int = 0  # pull requests that are open
 
 

@@ -243,7 +243,7 @@ async def _reach_streams(connection: Connection, names: Names, member: str, pers
     """Find the streams, and read the broker's clock from them."""
     while True:
         try:
-            if connection.endpoint.creds:
+            if connection.endpoint.creds or connection.endpoint.domain:
                 names = await locate_streams(connection, names.group_id)
             bus = Bus(connection, names, member)
             await bus.clock.check()

@@ -33,10 +33,14 @@ def may_publish(
     return list(dict.fromkeys([*subjects, *may_ask_archive(names, member, roles)]))
 
 
+def may_subscribe(names: Names, member: str) -> list[str]:
+    return [f"{names.inbox(member)}.>", names.announcements()]
+
+
 def _for_role(names: Names, member: str, role: Role) -> Iterator[str]:
     for kind in CONSUMES.get(role, ()):
         consumer = names.consumer(kind, role, member)
-        yield from (consumer.pull, consumer.acks)
+        yield from (consumer.pull, consumer.acks, consumer.acks_v2)
     if role != "observer":
         yield names.api("STREAM.INFO", "ballot")  # who has answered
     if role in ("coordinator", "auditor"):
@@ -86,7 +90,7 @@ def accounts(
             imports.append({"service": {"account": home, "subject": exported}, "to": subject})
         permissions = {
             "publish": {"allow": subjects},
-            "subscribe": {"allow": [f"{names.inbox(member)}.>", names.announcements()]},
+            "subscribe": {"allow": may_subscribe(names, member)},
         }
         members[account] = {
             "users": [{"nkey": login, "permissions": permissions} for login in sorted(logins)],

@@ -11,7 +11,7 @@ from parley.bus.connection import Connection
 from parley.bus.consumer import ACK_WAIT
 from parley.bus.endpoint import Endpoint
 from parley.bus.errors import Full
-from parley.bus.names import ANNOUNCED, CONSUMES, JETSTREAM_API, Names, kinds_of
+from parley.bus.names import ANNOUNCED, CONSUMES, Names, jetstream_api, kinds_of
 from parley.bus.permissions import present_members
 from parley.protocol.errors import InputError
 from parley.protocol.garbling import MAX_SHARE_BYTES
@@ -23,6 +23,11 @@ from parley.protocol.messages.shapes import Kind
 OLDEST_SERVER = (2, 10, 27)
 
 MAX_BLIND_BALLOT_BYTES = MAX_SHARE_BYTES + MIB // 2
+
+SMALLEST_PAYLOAD = 64 * 1024
+# Below any usual limit for a proposal, so that members can tell when all limits are lowered.
+LOWERED_AT_MOST = 4 * MIB
+_REPLY_FIELDS = 2048
 
 _LARGEST: dict[Kind, int] = {
     "proposal": MAX_PROPOSAL_BYTES + MIB,
@@ -41,9 +46,10 @@ async def provision(
     *,
     replicas: int | None = None,
     max_proposal_bytes: int | None = None,
+    max_stream_bytes: int | None = None,
 ) -> None:
     """Make the broker match the group. Safe to repeat; a setting left out stays as it is."""
-    names = Names(group.id, JETSTREAM_API)
+    names = Names(group.id, jetstream_api(endpoint.domain))
     connection = Connection(endpoint, lambda: [admin_login], "_INBOX")
     await connection.open(persist=False)
     try:
@@ -51,29 +57,42 @@ async def provision(
         version = link.connected_server_version
         require_version((version.major, version.minor, version.patch), f"the broker at {endpoint}")
         await link.flush()  # the account's own limit follows the login
-        if link.max_payload < MAX_MESSAGE_BYTES:
-            # Else a proposal could be stored whose receipt never can.
+        if link.max_payload < SMALLEST_PAYLOAD:
             raise InputError(
-                f"set max_payload: {MAX_MESSAGE_BYTES} on the broker at {endpoint} and in its"
-                f" accounts' limits; it is {link.max_payload}"
+                f"set a max_payload of at least {SMALLEST_PAYLOAD} on the broker at {endpoint}"
+                f" and in its accounts' limits; it is {link.max_payload}"
             )
         if replicas not in (None, 1) and not link.is_clustered:
             raise InputError(f"the broker at {endpoint} is not in a cluster, so it keeps one copy")
+        lowered = largest_message(link.max_payload) or MAX_MESSAGE_BYTES
+        # A stream that is added to a group in use gets the copies and the cap that the others have.
+        ballots = await _config(connection, names, names.stream("ballot"))
+        usual = {"num_replicas": 3 if link.is_clustered else 1, "max_bytes": -1}
+        usual = {
+            name: msgspec.convert(ballots.get(name, value), int) for name, value in usual.items()
+        }
+        for_all = {"num_replicas": replicas, "max_bytes": max_stream_bytes}
         for kind in kinds_of(group):
-            # Only proposals are capped, so that a decision that was accepted can always close.
-            max_bytes = max_proposal_bytes if kind == "proposal" else None
-            settings = {"num_replicas": replicas, "max_bytes": max_bytes}
-            if kind == "ballot" and group.is_ever_blind:
-                settings["max_msg_size"] = MAX_BLIND_BALLOT_BYTES
-            elif kind == "seed" and replicas is None:
-                settings["num_replicas"] = await _replicas(connection, names)
-            given = {name: value for name, value in settings.items() if value}
-            await _put_stream(connection, stream_config(names, kind), given)
+            is_blind = kind == "ballot" and group.is_ever_blind
+            largest = MAX_BLIND_BALLOT_BYTES if is_blind else _LARGEST[kind]
+            settings = for_all | {"max_msg_size": min(largest, lowered)}
+            if kind == "proposal" and max_proposal_bytes:
+                settings["max_bytes"] = max_proposal_bytes
+            await _put_stream(connection, names, stream_config(names, kind) | usual, settings)
             await _put_consumers(connection, names, kind, group)
-        copies = {"num_replicas": await _replicas(connection, names)}
-        await _put_stream(connection, ChangeNames(names).config(), copies)
+        await _put_stream(connection, names, ChangeNames(names).config() | usual, for_all)
     finally:
         await connection.close()
+
+
+def largest_message(max_payload: int) -> int | None:
+    """The lowered limit on a stored message, or None if the usual ones hold.
+
+    The leader returns a message in base64, and that reply too must pass between servers.
+    """
+    if max_payload >= MAX_MESSAGE_BYTES:
+        return None
+    return min(max_payload * 3 // 4 - _REPLY_FIELDS, LOWERED_AT_MOST)
 
 
 def require_version(version: tuple[int, ...], server: str) -> None:
@@ -106,25 +125,29 @@ def stream_config(names: Names, kind: Kind) -> dict[str, object]:
     return config
 
 
+async def _config(connection: Connection, names: Names, stream: str) -> dict[str, object]:
+    """Empty if there is no such stream."""
+    info = f"{names.api_prefix}.STREAM.INFO.{stream}"
+    return (await api.call(connection, info, expect=(api.NO_STREAM,))).config
+
+
 async def _put_stream(
-    connection: Connection, new: dict[str, object], settings: dict[str, int]
+    connection: Connection, names: Names, new: dict[str, object], settings: dict[str, int | None]
 ) -> None:
     stream = str(new["name"])
-    info = f"{JETSTREAM_API}.STREAM.INFO.{stream}"
-    found = await api.call(connection, info, expect=(api.NO_STREAM,))
-    if found.error or any(found.config.get(name) != value for name, value in settings.items()):
-        new = new | {"num_replicas": 3 if connection.link.is_clustered else 1}
-        config = msgspec.json.encode({**(found.config or new), **settings})
-        subject = f"{JETSTREAM_API}.STREAM.{'CREATE' if found.error else 'UPDATE'}.{stream}"
-        if error := (await api.call(connection, subject, config, expect=api.NO_ROOM)).error:
-            kind = stream.rpartition("-")[2]
-            raise Full(f"the broker has no room for the {kind} stream: {error.description}")
-
-
-async def _replicas(connection: Connection, names: Names) -> int:
-    """A stream that is added to a group in use gets as many copies as the others have."""
-    found = await api.call(connection, names.api("STREAM.INFO", "ballot"))
-    return msgspec.convert(found.config["num_replicas"], int)
+    found = await _config(connection, names, stream)
+    # With a cap, a stream would by default drop its oldest messages.
+    given = {name: value for name, value in settings.items() if value} | {"discard": "new"}
+    if (config := (found or new) | given) == found:
+        return
+    subject = f"{names.api_prefix}.STREAM.{'UPDATE' if found else 'CREATE'}.{stream}"
+    expect = (*api.NO_ROOM, api.CAP_REQUIRED)
+    error = (await api.call(connection, subject, msgspec.json.encode(config), expect=expect)).error
+    if error and error.err_code == api.CAP_REQUIRED:
+        raise InputError("this account requires a cap on each stream; give --max-stream-bytes")
+    if error:
+        kind = stream.rpartition("-")[2]
+        raise Full(f"the broker has no room for the {kind} stream: {error.description}")
 
 
 def _start(group: Group, role: Role, member: str) -> dict[str, object]:
@@ -135,6 +158,16 @@ def _start(group: Group, role: Role, member: str) -> dict[str, object]:
     return {"deliver_policy": "by_start_time", "opt_start_time": min(filter(None, joined))}
 
 
+async def _consumers(connection: Connection, names: Names, kind: Kind) -> set[str]:
+    found: list[str] = []
+    while True:
+        query = msgspec.json.encode({"offset": len(found)})
+        page = await api.call(connection, names.api("CONSUMER.NAMES", kind), query)
+        found += page.consumers or ()
+        if not page.consumers or len(found) >= page.total:
+            return set(found)
+
+
 async def _put_consumers(connection: Connection, names: Names, kind: Kind, group: Group) -> None:
     now = await read_time(connection, names)
     wanted = {
@@ -143,7 +176,7 @@ async def _put_consumers(connection: Connection, names: Names, kind: Kind, group
         for role in roles
         if kind in CONSUMES.get(role, ())
     }
-    existing = set((await api.call(connection, names.api("CONSUMER.NAMES", kind))).consumers or ())
+    existing = await _consumers(connection, names, kind)
 
     async def create(name: str) -> None:
         config = {

@@ -11,7 +11,8 @@ from click.core import ParameterSource
 from parley import flags
 from parley.broker.archive.archiver import Archiving, run_archive
 from parley.broker.binary import find_binary
-from parley.broker.config import Listener, accounts_config
+from parley.broker.cluster import apply_group
+from parley.broker.config import Listener, accounts_config, permissions_config
 from parley.broker.server import Broker, admin_keys
 from parley.bus.streams import provision
 from parley.cli import terminal
@@ -121,7 +122,7 @@ def install() -> None:
 def config(group: Path, admin_key: Path) -> None:
     """Print the group's accounts, to include in your own servers.
 
-    The admin key is made if it does not exist. After a change, reload each server twice.
+    The admin key is made if it does not exist. After a change, use `apply`.
     """
     click.echo(accounts_config(load_group(group), admin_keys(admin_key).public.login), nl=False)
 
@@ -135,22 +136,67 @@ def config(group: Path, admin_key: Path) -> None:
     help="Copies of each stream.  [default: 3 on a cluster]",
 )
 @_max_bytes_option
+@click.option(
+    "--max-stream-bytes",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help="Cap each stream, as a managed service may require.",
+)
 @flags.endpoint_options
 def streams(
     group: Path,
     admin_key: Path,
     replicas: int | None,
     max_proposal_bytes: int | None,
+    max_stream_bytes: int | None,
     endpoint: Endpoint,
 ) -> None:
-    """Create the streams and consumers on your own servers.
-
-    Run it again after each change of members.
-    """
+    """Create the streams and consumers on your own servers. It is safe to repeat."""
     login = "" if endpoint.creds else load_secret(admin_key).keys[0].login_seed
-    settings = {"replicas": replicas, "max_proposal_bytes": max_proposal_bytes}
-    run(provision(endpoint, login, load_group(group), **settings))
+    caps = {"max_proposal_bytes": max_proposal_bytes, "max_stream_bytes": max_stream_bytes}
+    run(provision(endpoint, login, load_group(group), replicas=replicas, **caps))
     terminal.say("The streams and consumers match the group file.")
+
+
+@command.command()
+@flags.group_file_option
+@_admin_key_option
+@click.option(
+    "--accounts",
+    "files",
+    type=flags.FILE,
+    multiple=True,
+    default=["accounts.conf"],
+    show_default=True,
+    help="Write the accounts here. Repeat it for several files.",
+)
+@click.option(
+    "--reload",
+    "reloads",
+    multiple=True,
+    required=True,
+    metavar="COMMAND",
+    help="Has servers load that file. Repeat it for several commands. Each runs twice.",
+)
+@flags.endpoint_options
+def apply(
+    group: Path,
+    admin_key: Path,
+    files: tuple[Path, ...],
+    reloads: tuple[str, ...],
+    endpoint: Endpoint,
+) -> None:
+    """Apply a change of members to your own servers. List every one of them in --server."""
+    run(apply_group(endpoint, load_secret(admin_key).keys[0], load_group(group), files, reloads))
+    terminal.say(f"The group file is in force on {endpoint}.")
+
+
+@command.command()
+@flags.group_file_option
+@click.option("--domain", metavar="NAME", help="The streams' JetStream domain.")
+def permissions(group: Path, domain: str | None) -> None:
+    """Print each member's permissions, for user JWTs in the streams' own account."""
+    click.echo(permissions_config(load_group(group), domain))
 
 
 @command.command("archive")

@@ -18,7 +18,7 @@ from parley.bus.bus import Bus
 from parley.bus.connection import Connection
 from parley.bus.endpoint import Endpoint
 from parley.bus.errors import Unreachable
-from parley.bus.names import JETSTREAM_API, Names, kinds_of
+from parley.bus.names import Names, jetstream_api, kinds_of
 from parley.files.disk import make_folder
 from parley.protocol.errors import InputError, ParleyError
 from parley.protocol.group.roster import Group
@@ -140,7 +140,8 @@ async def open_archiver(
     await connection.open(persist=False)
     try:
         with ExitStack() as stack:
-            yield Archiver(Bus(connection, Names(group_id, JETSTREAM_API), ""), archiving, stack)
+            names = Names(group_id, jetstream_api(connection.endpoint.domain))
+            yield Archiver(Bus(connection, names, ""), archiving, stack)
     finally:
         await connection.close()
 
