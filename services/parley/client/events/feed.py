@@ -13,7 +13,7 @@ from parley.protocol.messages.shapes import Kind
 from parley.runtime.logs import log
 
 STREAMS: tuple[Kind, ...] = ("audit", "confirm")
-WINDOW = 512
+WINDOW = 1024
 
 
 class Place(NamedTuple):

@@ -17,7 +17,7 @@ from parley.protocol.limits import MIB
 from parley.runtime.tasks import cancel_all
 
 FEWEST = 4  # so many of the largest decisions fit in what the broker buffers
-_MOST = 512
+_MOST = 1024
 _BUDGET = 16 * MIB
 
 
