@@ -63,13 +63,13 @@ class Bus:
             await self.changes.keep_up()
 
     async def store(
-        self, kind: Kind, id: str, message: bytes | Signed, member: str | None = None
+        self, kind: Kind, id: str, message: bytes | Signed, member: str | None = None, headers: dict[str, str] | None = None
     ) -> Stored | None:
         """Fill a slot. None if this call did; else what was there, perhaps from an earlier try."""
         if isinstance(message, Signed):
             data, headers = message.body, signature_headers(message)
         else:
-            data, headers = message, None
+            data = message
         subject = self.names.slot(kind, id, member)
         if archived := await self.archived.read(kind, id, member):
             return archived

@@ -12,6 +12,7 @@ from parley.bus.connection import PATIENCE
 from parley.bus.driver import Driver
 from parley.bus.errors import Unreachable
 from parley.bus.names import is_id
+from parley.bus.retry_keys import retry_key_headers
 from parley.bus.stored import Stored
 from parley.client.events import Event, Webhook
 from parley.client.events.cursor import Cursor
@@ -243,7 +244,8 @@ class Client:
             on_id(driver.id)
         with self._following(driver):
             data = seal_proposal(identity, proposal, os.urandom)
-            if earlier := earlier or await self._store(proposal.id, data):
+            headers = retry_key_headers(identity, retry_key)
+            if earlier := earlier or await self._store(proposal.id, data, headers):
                 driver.start_again()
                 driver.offer(earlier)
                 await driver.run(until="proposed")
@@ -289,9 +291,9 @@ class Client:
             for keys in identity.secret.keys:
                 yield decision_id(identity.group.id, keys.public.sign, retry_label(keys, name))
 
-    async def _store(self, id: str, proposal: bytes) -> Stored | None:
+    async def _store(self, id: str, proposal: bytes, headers: dict[str, str] | None) -> Stored | None:
         try:
-            return await self.bus.store("proposal", id, proposal)
+            return await self.bus.store("proposal", id, proposal, headers=headers)
         except Unreachable as error:
             raise Unreachable(
                 f"{error}. The proposal may still have been stored: look up {id} before you"
