@@ -1,5 +1,6 @@
 """A running console, as a plain HTTP client or a browser reaches it."""
 
+import html
 import re
 
 import httpx2
@@ -28,3 +29,13 @@ class Console:
         await page.wait_for_selector("main")
         if path != "/":
             await page.goto(self.url + path)
+
+
+def field(response, name):
+    """The value of a form's hidden field."""
+    return html.unescape(re.search(f'name="{name}" value="(.*?)"', response.text)[1])
+
+
+def words(response):
+    """What a page says, without its markup."""
+    return " ".join(html.unescape(re.sub("<.*?>", "", response.text)).split())

@@ -6,15 +6,15 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import click
-from msgspec.structs import replace
 
 from parley import flags
 from parley.cli import exits, terminal
 from parley.cli.times import local_time, time_left
 from parley.client import BusError
-from parley.client.owner import Charge, OwnerSession, require_sheet_at, sheet_at
+from parley.client.owner import OwnerSession, require_sheet_at, sheet_at
+from parley.client.previews import Preview, verdict_readers
 from parley.protocol.choice.labels import brief
-from parley.protocol.choice.sheets import Assessment, Sheet
+from parley.protocol.choice.sheets import Sheet
 from parley.protocol.errors import InputError
 from parley.protocol.messages.proposals import VerifiedProposal
 from parley.runtime.tasks import run
@@ -60,9 +60,9 @@ def command(
         if decline:
             terminal.say("You decline. That stops the decision, and the others are told no reason.")
         else:
-            assessment, sheet = _assess(session, proposal, sheet_path, approved=yes or dry_run)
-            charge = loop.run(session.charge(proposal, sheet))
-            assessment = _preview(proposal, assessment, sheet, charge)
+            source = _source(session, proposal, sheet_path, approved=yes or dry_run)
+            _show(preview := loop.run(Preview.of(session, proposal, source)))
+            assessment, sheet = preview.assessment, preview.sheet
         if dry_run:
             terminal.say("Nothing was signed or sent.")
             return
@@ -91,28 +91,25 @@ def _introduce(proposal: VerifiedProposal, now: int) -> None:
     topic = f" on the topic {body.topic}" if body.topic else ""
     terminal.say(f"From {proposal.proposer}{topic}, under the {body.terms.rule} rule.")
     terminal.say(f"Deadline: {local_time(body.deadline)}, in {time_left(body.deadline, now)}.")
-    counters = proposal.roster.coordinators if proposal.roster.mode.operators_read else []
-    readers = ", ".join([*counters, *body.terms.readers]) or "nobody"
+    readers = ", ".join(verdict_readers(proposal)) or "nobody"
     terminal.say(f"Who can read your verdicts: {readers}.")
     terminal.say()
 
 
-def _assess(
+def _source(
     session: OwnerSession, proposal: VerifiedProposal, path: str | None, *, approved: bool
-) -> tuple[Assessment, Sheet | None]:
+) -> Sheet | list[float | None]:
     topic = proposal.body.topic
     sheet = run(require_sheet_at(path, topic)) if path else _offer_sheet(session, topic, approved)
     if sheet is not None:
-        assessment = session.preview(proposal, sheet)
-    elif _has_person() and len(proposal.options) <= _MAX_ROWS:
-        assessment = _ask_for_scores(proposal)
-    else:
-        terminal.print_options(proposal.options, _MAX_ROWS)
-        raise InputError(
-            "there is no sheet to score with; give --sheet FILE or --decline"
-            f" (prompts need a terminal, and at most {_MAX_ROWS} options)"
-        )
-    return assessment, sheet
+        return sheet
+    if _has_person() and len(proposal.options) <= _MAX_ROWS:
+        return _ask_for_scores(proposal)
+    terminal.print_options(proposal.options, _MAX_ROWS)
+    raise InputError(
+        "there is no sheet to score with; give --sheet FILE or --decline"
+        f" (prompts need a terminal, and at most {_MAX_ROWS} options)"
+    )
 
 
 def _offer_sheet(session: OwnerSession, topic: str | None, approved: bool) -> Sheet | None:
@@ -130,7 +127,7 @@ def _offer_sheet(session: OwnerSession, topic: str | None, approved: bool) -> Sh
     return sheet if _has_person() and click.confirm(question, default=True) else None
 
 
-def _ask_for_scores(proposal: VerifiedProposal) -> Assessment:
+def _ask_for_scores(proposal: VerifiedProposal) -> list[float | None]:
     terminal.print_options(proposal.options)
     terminal.say(f"Score each from 0 (worst) to 1 (best), or type {_RED_LINE} for a red line.")
     scores: list[float | str] = [
@@ -138,8 +135,7 @@ def _ask_for_scores(proposal: VerifiedProposal) -> Assessment:
         for number, option in enumerate(proposal.options, 1)
     ]
     terminal.say()
-    acceptable = [score != _RED_LINE for score in scores]
-    return Assessment(acceptable, [0.0 if isinstance(score, str) else score for score in scores])
+    return [None if isinstance(score, str) else score for score in scores]
 
 
 def _read_score(typed: str) -> float | str:
@@ -153,38 +149,16 @@ def _read_score(typed: str) -> float | str:
     raise click.UsageError(f"Type a number from 0 to 1, or {_RED_LINE}.")
 
 
-def _preview(
-    proposal: VerifiedProposal, assessment: Assessment, sheet: Sheet | None, charge: Charge | None
-) -> Assessment:
-    """Returns what it showed, which is within the budget."""
-    wanted = assessment.acceptable
-    if charge and charge.can_judge:
-        assessment = replace(assessment, acceptable=charge.narrow(wanted))
-    options, rule = proposal.options, proposal.body.terms.rule
-    rows = []
+def _show(preview: Preview) -> None:
+    options, rows = preview.proposal.options, []
     for index, option in enumerate(options[:_MAX_ROWS]):
-        if assessment.acceptable[index]:
-            verdict = [f"{assessment.scores[index]:.2f}", ""]
-        elif charge and wanted[index]:
-            verdict = ["red line", charge.red_line()]
-        else:
-            verdict = ["red line", "; ".join(sheet.crossed(option)) if sheet else ""]
-        rows.append([str(index + 1), terminal.describe(option), *verdict])
-    terminal.print_table(
-        ["#", "Option", "Verdict", "Why (not sent)" if sheet or charge else ""], rows
-    )
+        verdict = "red line" if (score := preview.score(index)) is None else f"{score:.2f}"
+        rows.append([str(index + 1), terminal.describe(option), verdict, preview.why(index)])
+    why = "Why (not sent)" if preview.sheet or preview.charge else ""
+    terminal.print_table(["#", "Option", "Verdict", why], rows)
     if len(options) > _MAX_ROWS:
         terminal.say(f"  and {len(options) - _MAX_ROWS:,} more; `parley explain` shows them")
-    accepted = sum(assessment.acceptable)
-    terminal.say(f"You accept {accepted:,} of {len(options):,} options.")
-    if charge and charge.can_judge:
-        terminal.say(f"With this ballot, {charge.summary(wanted)}.")
-    elif charge:
-        terminal.warn(f"no option has an amount for the {charge.red_line()}, so none is counted")
-    if rule in ("ranked", "relative"):
-        terminal.say(f"Under the {rule} rule, scores are rescaled before they are sent.")
-    for warning in assessment.warnings:
+    for line in preview.remarks():
+        terminal.say(line)
+    for warning in preview.warnings():
         terminal.warn(warning)
-    if not accepted:
-        terminal.warn("this ballot forces a deadlock")
-    return assessment

@@ -35,10 +35,14 @@ def command(code: tuple[str, ...], data: Path, yes: bool) -> None:
     say(f"Saved your key, the group and its server in {data}.")
     if welcome.offered != shown.offered:
         view.print_revision(shown.offered, welcome.offered, 0)
+    folder = f'"{data}"' if " " in str(data) else data  # double quotes work in every shell
     if not (welcome.can_decide and _accepted(joining, welcome, yes)):
-        folder = f'"{data}"' if " " in str(data) else data  # double quotes work in every shell
         say(f"Once everyone has joined, run: parley group adopt --data {folder}")
         say("It shows a fingerprint to compare with the others. Until then, nothing is trusted.")
+    say()
+    say(f"Your console does everything else, in the browser: parley ui --data {folder}")
+    if sys.stdin.isatty() and not yes and click.confirm("Open it now?", default=True, err=True):
+        click.get_current_context().find_root().command.main(["ui", "--data", str(data)])
 
 
 def _typed_code() -> str:

@@ -1,6 +1,5 @@
 """How a networked decision is shown and saved, the same way by every command."""
 
-import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,6 +9,7 @@ import msgspec
 from parley.cli import terminal
 from parley.client import Progress, Standing
 from parley.client.client import OnProgress
+from parley.client.verifying import receipt_bytes
 from parley.files.disk import write_bytes
 from parley.protocol.decision.finding import Finding
 from parley.protocol.decision.saved import save
@@ -88,8 +88,7 @@ def print_outcome(finding: Finding) -> None:
 
 
 def save_receipt(finding: Finding, path: Path) -> None:
-    document = msgspec.to_builtins(save(finding))
     if path == Path("-"):
-        terminal.print_json(document)
+        terminal.print_json(msgspec.to_builtins(save(finding)))
     else:
-        write_bytes(path, f"{json.dumps(document, indent=1, ensure_ascii=False)}\n".encode())
+        write_bytes(path, receipt_bytes(finding))

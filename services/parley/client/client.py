@@ -45,7 +45,7 @@ _FIRST_POLL = 0.25
 _SLOWEST_POLL = 2.0
 _STORED_WITHIN = 1_000  # milliseconds, as is the next
 _CLOCK_ERROR = 100
-_FOLLOWED_BY_A_ROUND = ("deadlock", "timeout", "declined")
+FOLLOWED_BY_A_ROUND = ("deadlock", "timeout", "declined")
 
 
 @dataclass(frozen=True, slots=True)
@@ -195,7 +195,7 @@ class Client:
         earlier = await self.look_up(after)
         if earlier.id != after:
             raise InputError(f"name the earlier round by its id, {earlier.id}, not its retry key")
-        if (status := earlier.status) not in _FOLLOWED_BY_A_ROUND:
+        if (status := earlier.status) not in FOLLOWED_BY_A_ROUND:
             raise InputError(
                 f"a second round follows a deadlock, timeout or decline, but {after} is {status}"
             )

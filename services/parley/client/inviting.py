@@ -42,13 +42,31 @@ def invite(data: StrPath, name: str, roles: Sequence[Role], expires: float = _DA
     pin = hashlib.sha256(ssl.PEM_cert_to_DER_cert(read_text(folder.pin))).digest()
     name, until = stand_in.name, clock.now() + int(expires * 1000)
     code = Code(str(folder.place()), pin, group.id, name, until, os.urandom(SECRET_BYTES))
-    for login in folder.invitation_logins():
-        with suppress(InputError):  # it has just expired
-            if fold(folder.invitation(login).name) == fold(name):
-                folder.withdraw(login)
+    cancel_invitation(data, name)
     login = code.keys.public.login
     folder.save_invitation(Invitation("parley-invitation/1", login, name, roles, until))
     return code
+
+
+def open_invitations(data: StrPath) -> list[Invitation]:
+    """Those with which someone can still join."""
+    found = _invitations(HostFolder.open(data))
+    waiting = (each for each in found if not each.admitted and each.expires > clock.now())
+    return sorted(waiting, key=lambda each: fold(each.name))
+
+
+def cancel_invitation(data: StrPath, name: str) -> None:
+    for invitation in _invitations(folder := HostFolder.open(data)):
+        if fold(invitation.name) == fold(name):
+            folder.withdraw(invitation.login)
+
+
+def _invitations(folder: HostFolder) -> list[Invitation]:
+    found = []
+    for login in folder.invitation_logins():
+        with suppress(InputError):  # it has just expired
+            found.append(folder.invitation(login))
+    return found
 
 
 def with_newcomer(offered: Group, card: Card, roles: Sequence[Role]) -> Group:

@@ -7,8 +7,10 @@ from typing import Self
 
 from parley import clock
 from parley.bus.changes import is_listed, name_in
+from parley.bus.errors import Unreachable
 from parley.client.changes import Changes, Waiting
 from parley.client.client import Client
+from parley.client.listing import Listing
 from parley.client.member import Member
 from parley.client.owner import OwnerSession
 from parley.files.disk import StrPath
@@ -22,6 +24,16 @@ from parley.protocol.group.identity import Identity
 from parley.protocol.group.roster import Group, Role
 
 _LOOK_EVERY = 0.5
+_AWAY = "the connection to the broker is lost; it comes back by itself"
+
+
+class _ImpatientMember(Member):
+    """A person is told at once that the broker is away, where a program would wait for it."""
+
+    async def client(self, *, persist: bool = False) -> Client:
+        if not (client := await super().client(persist=persist)).bus.connection.is_up:
+            raise Unreachable(_AWAY)
+        return client
 
 
 class MemberSession:
@@ -37,13 +49,15 @@ class MemberSession:
         self._stand_in: StandIn | None = None
         self._is_listed = self.folder is None
         if self.folder:
-            self.member = Member(data=data)
-            self._exits.push_async_callback(self.member.close)
+            self.member = _ImpatientMember(data=data)
             self.name = name_in(self.folder, self.folder.key)
         else:
-            self._owner = self._closing(OwnerSession(data))
-            self.member = self._owner.member
+            found = self._closing(OwnerSession(data)).member
+            self.member = _ImpatientMember(found.endpoint, group=found.group, key=found.key)
             self.name = self.member.membership.identity().name
+        self._exits.push_async_callback(self.member.close)
+        self.listing = Listing()
+        self._exits.push_async_callback(self.listing.aclose)
 
     async def __aenter__(self) -> Self:
         return self
@@ -86,6 +100,8 @@ class MemberSession:
         async with self._connecting:
             if self._changes is None:
                 self._changes = await self._exits.enter_async_context(Changes(self.data))
+        if not self._changes.stream.connection.is_up:
+            raise Unreachable(_AWAY)
         return self._changes
 
     async def waiting_change(self) -> Waiting | None:

@@ -1,8 +1,11 @@
 """Checks a signed receipt or a local record, with no broker."""
 
+import json
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Literal, NamedTuple, Self
+
+import msgspec
 
 from parley.files import read_text
 from parley.files.disk import StrPath, display_name
@@ -11,7 +14,7 @@ from parley.files.receipts import load_receipt
 from parley.protocol.checks import Check
 from parley.protocol.choice.sheets import Sheet
 from parley.protocol.decision.finding import Finding
-from parley.protocol.decision.saved import examine, is_signed_receipt, parse_saved
+from parley.protocol.decision.saved import examine, is_signed_receipt, parse_saved, save
 from parley.protocol.decision.trust import Trust
 from parley.protocol.errors import InputError
 from parley.protocol.group.roster import Group
@@ -73,6 +76,12 @@ def verify_file(
         with naming(proof):
             found.checks.append(examine_proof(trusted, text, found.finding.receipt))
     return found
+
+
+def receipt_bytes(finding: Finding) -> bytes:
+    """The file that `verify_file` checks."""
+    document = msgspec.to_builtins(save(finding))
+    return f"{json.dumps(document, indent=1, ensure_ascii=False)}\n".encode()
 
 
 @contextmanager

@@ -10,11 +10,15 @@ from starlette.staticfiles import StaticFiles
 from parley.client import BusError, MemberSession
 from parley.protocol.errors import InputError, ParleyError
 from parley.report.page import stylesheet
-from parley.web import inbox
+from parley.web import answering, decisions, group, inbox, proposing
 from parley.web.pages import MAX_FORM_BYTES, render
 
 _PAGES = [
     inbox,
+    answering,
+    proposing,
+    decisions,
+    group,
 ]
 
 

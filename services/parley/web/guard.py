@@ -66,6 +66,8 @@ class Guard:
             return _refusal(f"The console answers only at {self._origin}.")
         if (request.method, path) == ("GET", "/open"):
             return self._exchange(request.query_params.get("secret", ""))
+        if path == "/favicon.ico":
+            return Response(status_code=204)
         is_inside = _is_same(path[: len(self._root) + 1], f"{self._root}/")
         if not (is_inside and _is_same(request.cookies.get(_COOKIE, ""), self._cookie)):
             return _refusal(_USE_THE_LINK)

@@ -1,0 +1,59 @@
+"""The group's decisions, a page at a time, for a program that stays open."""
+
+import asyncio
+import time
+from typing import NamedTuple
+
+from parley.client.client import Client
+from parley.runtime.recent import Recent
+from parley.runtime.tasks import cancel_all
+
+_KEPT = 2_000
+_GOOD_FOR = 30.0  # seconds; an auditor can still refute what was confirmed
+
+
+class Row(NamedTuple):
+    time: int  # when it was proposed
+    summary: dict[str, object]  # empty if the broker no longer holds it
+    checked: float
+
+
+class Listing:
+    """Each row is verified, which takes time for a large decision, so rows are kept."""
+
+    def __init__(self) -> None:
+        self._rows: Recent[Row] = Recent(_KEPT)
+        self._checking: dict[range, asyncio.Task[None]] = {}
+
+    async def aclose(self) -> None:
+        await cancel_all(self._checking.values())
+
+    async def numbers(self, client: Client) -> range:
+        """One for each decision, the newest first."""
+        bounds = await client.bus.bounds("proposal")
+        return range(bounds.last, bounds.first - 1, -1) if bounds.messages else range(0)
+
+    async def rows(self, client: Client, numbers: range, patience: float) -> list[Row | None]:
+        """None for each that was not verified within `patience` seconds. Ask again for those."""
+        if (task := self._checking.get(numbers)) is None or task.done():
+            await self.aclose()
+            task = asyncio.create_task(self._check(client, numbers))
+            self._checking = {numbers: task}
+        await asyncio.wait([task], timeout=patience)
+        if task.done() and not task.cancelled():
+            task.result()
+        return [self._rows.get(_key(client, number)) for number in numbers]
+
+    async def _check(self, client: Client, numbers: range) -> None:
+        for number in numbers:
+            row = self._rows.get(key := _key(client, number))
+            if row and row.summary.get("confirmed") and time.monotonic() < row.checked + _GOOD_FOR:
+                continue
+            stored = await client.bus.read_seq("proposal", number)
+            summary = await client.summary(stored.id) if stored else {}
+            self._rows.put(key, Row(stored.time if stored else 0, summary, time.monotonic()))
+
+
+def _key(client: Client, number: int) -> str:
+    """A broker that comes back may have been restored, and number its decisions otherwise."""
+    return f"{client.bus.connection.reconnects}/{number}"
