@@ -63,7 +63,12 @@ class Bus:
             await self.changes.keep_up()
 
     async def store(
-        self, kind: Kind, id: str, message: bytes | Signed, member: str | None = None, headers: dict[str, str] | None = None
+        self,
+        kind: Kind,
+        id: str,
+        message: bytes | Signed,
+        member: str | None = None,
+        headers: dict[str, str] | None = None,
     ) -> Stored | None:
         """Fill a slot. None if this call did; else what was there, perhaps from an earlier try."""
         if isinstance(message, Signed):

@@ -291,7 +291,9 @@ class Client:
             for keys in identity.secret.keys:
                 yield decision_id(identity.group.id, keys.public.sign, retry_label(keys, name))
 
-    async def _store(self, id: str, proposal: bytes, headers: dict[str, str] | None) -> Stored | None:
+    async def _store(
+        self, id: str, proposal: bytes, headers: dict[str, str] | None
+    ) -> Stored | None:
         try:
             return await self.bus.store("proposal", id, proposal, headers=headers)
         except Unreachable as error:

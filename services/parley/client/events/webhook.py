@@ -54,10 +54,13 @@ class Webhook:
     async def open(self, timeout: float) -> AsyncIterator[Send]:
         import httpx2
 
-        # Plain HTTP is for loopback, and must not leave the machine through a proxy.
-        async with httpx2.AsyncClient(
-            follow_redirects=False, timeout=None, trust_env=self._url.scheme == "https"
-        ) as http:
+        try:
+            # Plain HTTP is for loopback, and must not leave the machine through a proxy.
+            is_https = self._url.scheme == "https"
+            http = httpx2.AsyncClient(follow_redirects=False, timeout=None, trust_env=is_https)
+        except (OSError, ValueError, ImportError, httpx2.InvalidURL):
+            raise InputError("SSL_CERT_FILE or a proxy variable cannot be used") from None
+        async with http:
             yield partial(self._post, http, timeout)
 
     async def _post(
