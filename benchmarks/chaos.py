@@ -31,6 +31,7 @@ _COUNT = click.IntRange(min=1)
 @click.option(
     "--only", "roles", type=click.Choice(ROLES), multiple=True, default=ROLES, help="Whom to harm."
 )
+@click.option("--keep", metavar="DURATION", help="Archive decisions this soon, such as 2s.")
 @click.option("--seed", default=Settings.seed)
 @click.option("--verbose", is_flag=True, help="Print each fault.")
 def main(servers: tuple[int, ...], verbose: bool, **given) -> None:

@@ -35,7 +35,8 @@ def free_ports(count: int) -> list[int]:
 
 
 class Brokers:
-    def __init__(self, trial: Trial, count: int) -> None:
+    def __init__(self, trial: Trial, count: int, keep: str | None = None) -> None:
+        self._keep = ("--keep", keep) if keep else ()
         self._trial, self._binary = trial, find_binary()
         self._names = Names(trial.group.id, JETSTREAM_API)
         self._folder = trial.folder / "broker"
@@ -46,6 +47,7 @@ class Brokers:
         self.ports, self._route_ports = ports[:count], ports[count:]
         self.url = ",".join(f"nats://{HOST}:{port}" for port in self.ports)
         self.nodes = [self._node(n) for n in range(count)] if count > 1 else [self._alone()]
+        self.archivers = [self._archiver()] if keep and count > 1 else []
 
     async def configure(self) -> None:
         (self._folder / "accounts.conf").write_text(await self._administer("config"))
@@ -57,6 +59,7 @@ class Brokers:
         await self.configure()
         await asyncio.gather(*(node.start() for node in self.nodes))
         await self._administer("streams", "--replicas", len(self.nodes), "--server", self.url)
+        await asyncio.gather(*(archiver.start() for archiver in self.archivers))
 
     async def ask(self, subject: str) -> dict:
         """A JetStream API call as the administrator."""
@@ -87,7 +90,13 @@ class Brokers:
 
     def _alone(self) -> Process:
         place = ("--group", self._trial.group_path, "--data", self._folder, "--port", self.ports[0])
-        return Process(self._trial.folder / "broker.log", *PARLEY, "broker", *place)
+        return Process(self._trial.folder / "broker.log", *PARLEY, "broker", *place, *self._keep)
+
+    def _archiver(self) -> Process:
+        files = ("--group", self._trial.group_path, "--admin-key", self._admin_key)
+        place = ("--archive", self._folder / "archive", "--server", self.url)
+        command = (*PARLEY, "broker", "archive", *files, *place, *self._keep)
+        return Process(self._trial.folder / "archiver.log", *command)
 
     def _node(self, index: int) -> Process:
         name = f"broker-{index + 1}"

@@ -34,7 +34,7 @@ def plan(
         "worker": [worker.name for worker in rig.workers],
         "owner": OWNERS,
         "auditor": ["auditor"],
-        "broker": [node.name for node in rig.brokers.nodes],
+        "broker": [node.name for node in (*rig.brokers.nodes, *rig.brokers.archivers)],
         "proposer": ["proposer"],
     }
     kinds = [(harm, role) for harm in _SIGNALS for role in victims if role != "proposer"]

@@ -7,6 +7,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from parley.bus.bus import Bus
+from parley.bus.names import JETSTREAM_API, Names
 from parley.bus.stored import Stored
 from parley.client import Client
 from parley.protocol.checks import Check
@@ -81,6 +82,20 @@ async def check_streams(auditor: Client, decisions: list[Decision]) -> list[Chec
 
     refuted = (f"{c.body.id}: {c.body.code}" for c in judged if c.body.result != "confirmed")
     return [*checks, check("no refutation", refuted, f"{len(judged):,} confirmed")]
+
+
+async def check_archived(rig: Rig) -> Check:
+    """So the checks that follow read everything from the archive."""
+    names, left = Names(rig.trial.group.id, JETSTREAM_API), {}
+    with suppress(TimeoutError):
+        async with asyncio.timeout(2 * _SETTLE_TIMEOUT):
+            for kind in ("proposal", "ballot", "receipt", "confirm"):
+                while left.get(kind, 1):
+                    await asyncio.sleep(0.25)
+                    info = await rig.brokers.ask(names.api("STREAM.INFO", kind))
+                    left[kind] = info.get("state", {}).get("messages", 1)
+    wrong = (f"{count:,} in the {kind} stream" for kind, count in left.items() if count)
+    return check("all archived", wrong, "the streams hold only audit records")
 
 
 def check_daemons(rig: Rig, *, restored: bool = False) -> list[Check]:

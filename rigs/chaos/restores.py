@@ -51,7 +51,7 @@ class Restores:
 
     @asynccontextmanager
     async def _outage(self, tasks: asyncio.TaskGroup) -> AsyncIterator[None]:
-        rig, nodes = self._rig, self._rig.brokers.nodes
+        rig, nodes = self._rig, [*self._rig.brokers.nodes, *self._rig.brokers.archivers]
         frozen = self._chance.choice([rig.workers, *([each] for each in rig.daemons.values())])
         await asyncio.wait(self._propose(tasks))
         for daemon in frozen:

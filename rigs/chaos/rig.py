@@ -60,9 +60,9 @@ def member_process(
 
 
 class Rig:
-    def __init__(self, folder: Path, servers: int) -> None:
+    def __init__(self, folder: Path, servers: int, keep: str | None = None) -> None:
         self.trial = write_trial(folder, SPEC)
-        self.brokers = Brokers(self.trial, servers)
+        self.brokers = Brokers(self.trial, servers, keep)
         self.workers: list[Process] = []
         self.daemons: dict[str, Process] = {}  # the workers too
         self.proxies: dict[str, Proxy] = {}
@@ -70,7 +70,7 @@ class Rig:
 
     @property
     def processes(self) -> list[Process]:
-        return [*self.daemons.values(), *self.brokers.nodes]
+        return [*self.daemons.values(), *self.brokers.archivers, *self.brokers.nodes]
 
     def url_for(self, label: str) -> str:
         return self.proxies[label].url if label in self.proxies else self.brokers.url
@@ -82,9 +82,14 @@ class Rig:
 
 @asynccontextmanager
 async def running_rig(
-    folder: Path, *, servers: int = 1, workers: int = 2, proxied: bool = False
+    folder: Path,
+    *,
+    servers: int = 1,
+    workers: int = 2,
+    proxied: bool = False,
+    keep: str | None = None,
 ) -> AsyncIterator[Rig]:
-    rig = Rig(folder, servers)
+    rig = Rig(folder, servers, keep)
     members = {f"worker-{number + 1}": "coordinator" for number in range(workers)}
     members |= {name: name for name in (*OWNERS, "auditor")}
     async with AsyncExitStack() as stack:

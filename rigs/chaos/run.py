@@ -13,7 +13,14 @@ from parley.client import Client
 from parley.protocol.checks import Check
 from parley.protocol.errors import ParleyError
 from rigs.chaos.faults import ROLES, Fault, Saboteur, plan
-from rigs.chaos.ledger import Decision, check, check_copy, check_daemons, check_streams
+from rigs.chaos.ledger import (
+    Decision,
+    check,
+    check_archived,
+    check_copy,
+    check_daemons,
+    check_streams,
+)
 from rigs.chaos.restores import Restores
 from rigs.chaos.rig import SPEC, draw_options, running_rig
 from rigs.chaos.skewed import skewed_by
@@ -35,6 +42,7 @@ class Settings:
     seed: int = 1
     roles: tuple[str, ...] = ROLES
     longest_fault: float = 8
+    keep: str | None = None
 
 
 class Proposer:
@@ -77,7 +85,9 @@ async def run_chaos(
 ) -> list[Check]:
     """`on_fault` hears of each fault as it begins, and of the decisions confirmed so far."""
     chance = random.Random(settings.seed)
-    group = running_rig(folder, servers=settings.servers, workers=settings.workers, proxied=True)
+    group = running_rig(
+        folder, servers=settings.servers, workers=settings.workers, proxied=True, keep=settings.keep
+    )
     async with group as rig, rig.connect("proposer") as client, AsyncExitStack() as stack:
         stack.enter_context(skewed_by(rig.skews["proposer"]))
         faults = plan(rig, settings.faults, settings.roles, settings.longest_fault, chance)
@@ -93,7 +103,8 @@ async def run_chaos(
                 on_fault(fault, len(proposer.decisions))
                 await proposer.propose(range(middle, end), _ROUND_SECONDS / 2)
         async with rig.connect("auditor") as auditor:
-            in_streams = await check_streams(auditor, proposer.decisions)
+            in_streams = [await check_archived(rig)] if settings.keep else []
+            in_streams += await check_streams(auditor, proposer.decisions)
         confirmed = f"{len(proposer.decisions):,}, the slowest after {proposer.slowest:.1f} s"
         checks = [
             check("every decision confirmed", proposer.failures, confirmed),

@@ -134,10 +134,15 @@ class Archiver:
 
 @asynccontextmanager
 async def open_archiver(
-    endpoint: Endpoint, admin_login: str, group_id: str, archiving: Archiving
+    endpoint: Endpoint,
+    admin_login: str,
+    group_id: str,
+    archiving: Archiving,
+    *,
+    persist: bool = False,
 ) -> AsyncIterator[Archiver]:
     connection = Connection(endpoint, lambda: [admin_login], "_INBOX")
-    await connection.open(persist=False)
+    await connection.open(persist=persist)
     try:
         with ExitStack() as stack:
             names = Names(group_id, jetstream_api(connection.endpoint.domain))
@@ -154,9 +159,17 @@ async def run_archive(
     ready: asyncio.Event | None = None,
 ) -> None:
     """Beside servers that someone else runs, until cancelled."""
-    async with open_archiver(endpoint, admin_login, group().id, archiving) as archiver:
-        await archiver.recover()
-        await archiver.prepare(group())
+    async with open_archiver(
+        endpoint, admin_login, group().id, archiving, persist=True
+    ) as archiver:
+        while True:
+            try:
+                await archiver.recover()
+                await archiver.prepare(group())
+                break
+            except Unreachable as error:
+                log().warning("waiting_for_broker", cause=str(error))
+                await asyncio.sleep(1)
         log().info("ready", role="archive")
         if ready:
             ready.set()
