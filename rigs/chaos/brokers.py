@@ -47,7 +47,7 @@ class Brokers:
         self.ports, self._route_ports = ports[:count], ports[count:]
         self.url = ",".join(f"nats://{HOST}:{port}" for port in self.ports)
         self.nodes = [self._node(n) for n in range(count)] if count > 1 else [self._alone()]
-        self.archivers = [self._archiver()] if keep and count > 1 else []
+        self.archivers = [self.archiver(*self._keep)] if keep and count > 1 else []
 
     async def configure(self) -> None:
         (self._folder / "accounts.conf").write_text(await self._administer("config"))
@@ -92,10 +92,10 @@ class Brokers:
         place = ("--group", self._trial.group_path, "--data", self._folder, "--port", self.ports[0])
         return Process(self._trial.folder / "broker.log", *PARLEY, "broker", *place, *self._keep)
 
-    def _archiver(self) -> Process:
+    def archiver(self, *flags: str) -> Process:
         files = ("--group", self._trial.group_path, "--admin-key", self._admin_key)
         place = ("--archive", self._folder / "archive", "--server", self.url)
-        command = (*PARLEY, "broker", "archive", *files, *place, *self._keep)
+        command = (*PARLEY, "broker", "archive", *files, *place, *flags)
         return Process(self._trial.folder / "archiver.log", *command)
 
     def _node(self, index: int) -> Process:

@@ -17,6 +17,7 @@ import msgspec
 from parley.broker.archive.streams import configure, describe, is_locked
 from parley.bus import api
 from parley.bus.bus import Bus
+from parley.bus.connection import PATIENCE, RETRY_PAUSE
 from parley.bus.errors import BusError, NoStream, Unreachable
 from parley.bus.link import Frame
 from parley.bus.streams import stream_config
@@ -28,14 +29,24 @@ from parley.runtime.logs import log
 MOVED: tuple[Kind, ...] = ("proposal", "seed", "ballot", "receipt", "confirm")
 
 _CHUNK = 128 * 1024
-_PATIENCE = 600.0  # the last step of a restore reads the whole stream
+_LONGEST_SILENCE = 600  # seconds. The last step of a restore reads the whole stream
 
 
-class _Snapshot(msgspec.Struct):
-    """The first line of a snapshot file. The server's bytes follow."""
+class _Replica(msgspec.Struct):
+    current: bool = False
+    lag: int = 0
+
+
+class _Cluster(msgspec.Struct):
+    replicas: list[_Replica] = []
+
+
+class _Reply(msgspec.Struct):
+    """The one that begins a snapshot is the first line of its file. The server's bytes follow."""
 
     config: dict[str, object] = {}
     state: dict[str, object] = {}
+    cluster: _Cluster = msgspec.field(default_factory=_Cluster)
     deliver_subject: str = ""
     error: api.Failure | None = None
 
@@ -70,6 +81,7 @@ async def _finish(bus: Bus, kind: Kind, folder: Path) -> None:
             delete = bus.names.api("STREAM.DELETE", kind)
             await api.call(bus.connection, delete, expect=(api.NO_STREAM,))
         await _restore(bus, kind, path)
+        await _until_replicated(bus, kind)
         await asyncio.to_thread(os.sync)  # the server does not sync what it restores
     elif path.exists() and found and is_locked(found.config):
         raise InputError(
@@ -116,7 +128,7 @@ async def _save(bus: Bus, kind: Kind, path: Path) -> None:
 async def _restore(bus: Bus, kind: Kind, path: Path) -> None:
     replies = await _Mailbox.open(bus)
     with path.open("rb") as file:
-        saved = msgspec.json.decode(file.readline(), type=_Snapshot)
+        saved = msgspec.json.decode(file.readline(), type=_Reply)
         config = saved.config | {"deny_delete": False, "deny_purge": False}
         request = msgspec.json.encode({"config": config, "state": saved.state})
         begun = await replies.ask(bus.names.api("STREAM.RESTORE", kind), request)
@@ -125,6 +137,17 @@ async def _restore(bus: Bus, kind: Kind, path: Path) -> None:
     made = await replies.ask(begun.deliver_subject, b"")
     if any(made.state.get(name) != saved.state[name] for name in ("messages", "last_seq")):
         raise BusError(f"the broker restored only part of {path}")
+
+
+async def _until_replicated(bus: Bus, kind: Kind) -> None:
+    """In a cluster one node takes the restore, and the others then copy from it."""
+    replies = await _Mailbox.open(bus)
+    while True:
+        found = await replies.ask(bus.names.api("STREAM.INFO", kind), b"")
+        copies = 1 + sum(replica.current and not replica.lag for replica in found.cluster.replicas)
+        if copies == found.config["num_replicas"]:
+            return
+        await asyncio.sleep(RETRY_PAUSE)
 
 
 class _Mailbox:
@@ -142,7 +165,7 @@ class _Mailbox:
         return mailbox
 
     async def next(self) -> Frame:
-        for _ in range(int(_PATIENCE)):
+        for _ in range(_LONGEST_SILENCE):
             try:
                 async with asyncio.timeout(1):
                     frame = await self._frames.get()
@@ -155,12 +178,15 @@ class _Mailbox:
                 return frame
         raise Unreachable("the broker went silent while a stream was remade; start again")
 
-    async def ask(self, subject: str, data: bytes) -> _Snapshot:
-        self._connection.send(subject, data, self.subject)
-        frame = await self.next()
+    async def ask(self, subject: str, data: bytes) -> _Reply:
+        for _ in range(int(PATIENCE / RETRY_PAUSE)):
+            self._connection.send(subject, data, self.subject)
+            if (frame := await self.next()).status != b"503":
+                break
+            await asyncio.sleep(RETRY_PAUSE)  # nobody got it: a cluster's routes lag
         if frame.status or frame.data.startswith(b"-ERR"):
             raise BusError(f"the broker refused {subject}: {(frame.data or frame.status).decode()}")
-        reply = msgspec.json.decode(frame.data or b"{}", type=_Snapshot)
+        reply = msgspec.json.decode(frame.data or b"{}", type=_Reply)
         if reply.error:
             raise BusError(f"the broker refused {subject}: {reply.error.description}")
         return reply
