@@ -85,9 +85,7 @@ async def soak(decisions: int, keep: str | None) -> list[float]:
                 numbers = iter(range(first, end))
                 await asyncio.gather(*(decide(numbers) for _ in range(_IN_FLIGHT)))
                 readings.append(read(rig, end))
-            print(
-                f"--keep {keep or 'unset'}: {decisions / (time.monotonic() - started):,.0f}/s"
-            )
+            print(f"--keep {keep or 'unset'}: {decisions / (time.monotonic() - started):,.0f}/s")
             rows = [
                 [f"{count:,}", *(f"{n / 1e6:.1f} MB" for n in rest)] for count, *rest in readings
             ]

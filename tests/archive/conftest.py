@@ -9,6 +9,7 @@ from tests.system.released.conftest import folder, released  # noqa: F401
 def no_notice(monkeypatch):
     """Here every member connects after the broker has been told to archive."""
     monkeypatch.setattr("parley.broker.archive.archiver.NOTICE", 0)
+    monkeypatch.setattr("parley.owner.review._SHORTEST_PAUSE", KEEP)
 
 
 @pytest.fixture

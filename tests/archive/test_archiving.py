@@ -18,7 +18,7 @@ from parley.protocol.messages.attestations import make_confirmation
 from parley.protocol.messages.proposals import Question, make_proposal, retry_label, seal_proposal
 from tests.archive.tools import KEEP, admin_bus, restart_broker, until_left
 from tests.network import eventually
-from tests.owner.people import VENUES, command
+from tests.owner.people import VENUES, Bob, command
 
 LONG_AGO = datetime(2020, 1, 1, tzinfo=UTC)
 
@@ -219,3 +219,21 @@ async def test_blind_parcels_go_first_once_every_auditor_has_used_them(archiving
     assert (found.trust, list(found.verdicts)) == ("proved", ["Ana"])
     with pytest.raises(BusError, match="parcels"):  # so that no auditor calls it invalid
         await (await net.client("auditor")).bus.read("ballot", id, "Ana")
+
+
+async def test_an_owner_that_was_away_still_reviews_an_archived_receipt(archiving):
+    net = await archiving()
+    await net.stop("coordinator")
+    bob = Bob(net, await net.client())
+    id = await bob.client.propose("Pick", VENUES)
+    await eventually(lambda: bob.client.bus.answered(id, ("Bob",)))
+    await bob.stop()
+    await net.start("coordinator")
+    await until_left(net)
+    assert await bob.listed("inbox") == []
+
+    async def outcomes():
+        return [entry["outcome"] for entry in await bob.listed("history") if entry["outcome"]]
+
+    await bob.start()
+    assert await eventually(outcomes) == ["agreed"]

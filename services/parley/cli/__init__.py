@@ -32,6 +32,7 @@ _SECTIONS = {
         "inbox": "List the decisions that wait for you",
         "answer": "Answer or decline a waiting decision",
         "history": "Show who asked you what",
+        "prune": "Delete your older decisions from your history",
         "explain": "Show privately what a sheet makes of each option",
         "schema": "Print the JSON Schema of a spec or a sheet",
     },

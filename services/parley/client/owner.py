@@ -148,6 +148,11 @@ class OwnerSession:
                     shown.append(entry)
         return shown[::-1], asked
 
+    def prune(self, keep: float) -> int:
+        """Forget the decisions asked over `keep` seconds ago, and return how many they were."""
+        now = clock.now()
+        return self.records.pruned.add(now - round(1000 * keep), now)
+
     def full_id(self, start: str) -> str:
         """A whole id need not be in the database: the daemon may have been away."""
         start = start.strip().lower()
@@ -334,6 +339,8 @@ class OwnerSession:
         return proposal.time != earlier.asked and response == "answer"
 
     def _require_waiting(self, id: str) -> None:
+        if self.records.has_forgotten(id):
+            raise InputError(f"decision {id} is pruned from this owner's records, so it is over")
         if not self.records.knows(id):
             return
         entry = self.records.find(id)

@@ -82,6 +82,7 @@ async def run_owner(
             await running.work(
                 running.bus.consume("proposal", "owner", voter.on_proposal),
                 running.bus.consume("receipt", "owner", review.on_receipt, pause=_REVIEW_PAUSE),
+                review.follow_archive(),
                 PendingRetrier(voter).run(),
                 resend_lost_ballots(running.bus, membership, records),
                 Reminders(records, notices).run(membership.now),

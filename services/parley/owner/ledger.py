@@ -186,9 +186,11 @@ class Ledger:
     def uncounted_since(self, account: Account, time: int) -> list[str]:
         """The decisions that were answered with no share, as before the sheet had a budget."""
         rows = self._database.execute(
-            "SELECT id, topic FROM decisions WHERE state = 'answered' AND deadline >= ?"
+            "SELECT id, topic FROM decisions WHERE state = 'answered' AND deadline >= ?1"
             " AND id NOT LIKE '%~%' AND id NOT IN (SELECT id FROM reserved)"
-            " AND id NOT IN (SELECT id FROM settled)",
+            " AND id NOT IN (SELECT id FROM settled)"
+            " UNION ALL SELECT id, topic FROM pruned WHERE answered_until >= ?1"
+            " AND id NOT IN (SELECT id FROM reserved) AND id NOT IN (SELECT id FROM settled)",
             (time,),
         )
         return [id for id, topic in rows if account.topic in (None, topic_key(topic))]

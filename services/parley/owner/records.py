@@ -11,7 +11,7 @@ import msgspec
 
 from parley import clock
 from parley.files.disk import StrPath
-from parley.owner import ledger, reasons
+from parley.owner import ledger, pruning, reasons
 from parley.protocol.errors import InputError
 from parley.protocol.group.identity import Identity
 from parley.protocol.messages.proposals import AuthenticProposal, VerifiedProposal
@@ -51,7 +51,9 @@ CREATE UNIQUE INDEX garbled_once ON decisions (garbled) WHERE garbled IS NOT NUL
 CREATE TABLE folder (created INTEGER NOT NULL)
 """
 _FORMAT = Format(
-    "owner.db", 0x50_4C_4F_57, [_SCHEMA, _TRAILS, _SENT_LATE, _BLIND, ledger.SCHEMA, reasons.SCHEMA]
+    "owner.db",
+    0x50_4C_4F_57,
+    [_SCHEMA, _TRAILS, _SENT_LATE, _BLIND, ledger.SCHEMA, reasons.SCHEMA, pruning.SCHEMA],
 )
 
 
@@ -100,6 +102,7 @@ class Records:
         self._database = database
         self._write = GroupCommit(database).write
         self.ledger = ledger.Ledger(database)
+        self.pruned = pruning.Pruned(database)
 
     @classmethod
     def create(cls, data: StrPath, group_id: str, member: str) -> Self:
@@ -126,7 +129,7 @@ class Records:
         ballot: OwnBallot | None = None,
         held: SignedProposal | None = None,
     ) -> bool:
-        """False if the id is there already, in which case nothing changes."""
+        """False if the id is there already or was pruned, in which case nothing changes."""
         row = (
             *entry,
             now,
@@ -135,8 +138,9 @@ class Records:
             held and encode(held),
             _garbled(entry.id, ballot),
         )
-        marks = ",".join("?" * len(row))
-        return await self._write(f"INSERT OR IGNORE INTO decisions VALUES ({marks})", row)
+        marks, is_new = ",".join("?" * len(row)), "?1 NOT IN (SELECT id FROM pruned)"
+        insert = f"INSERT OR IGNORE INTO decisions SELECT {marks} WHERE {is_new}"
+        return await self._write(insert, row)
 
     async def answer(self, id: str, ballot: OwnBallot, why: str) -> bool:
         """Give a waiting decision its ballot. False if it waits no longer."""
@@ -202,9 +206,21 @@ class Records:
     def knows(self, id: str) -> bool:
         return self._field(id, "id") is not None
 
+    def unsettled(self, before: int) -> list[str]:
+        """The decisions asked `before` that have no outcome here, or still hold a share."""
+        query = (
+            "SELECT id FROM decisions WHERE asked < ?"
+            " AND (outcome IS NULL OR id IN (SELECT id FROM reserved)) AND id NOT LIKE '%~%'"
+        )
+        return [id for (id,) in self._database.execute(query, (before,))]
+
+    def has_forgotten(self, id: str) -> bool:
+        return id in self.pruned and not self.knows(id)
+
     def has_garbled(self, id: str) -> bool:
+        """Or may have, before it was pruned."""
         query = "SELECT 1 FROM decisions WHERE garbled = ?"
-        return self._database.execute(query, (id,)).fetchone() is not None
+        return self._database.execute(query, (id,)).fetchone() is not None or id in self.pruned
 
     def created(self) -> int:
         """When the member joined, or a daemon first ran on this folder, by this machine's clock."""

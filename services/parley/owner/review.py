@@ -1,5 +1,7 @@
 """Checks each receipt against the owner's own ballot, and keeps one that fails as evidence."""
 
+import asyncio
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
@@ -7,6 +9,7 @@ import msgspec
 from parley.bus.bus import Bus
 from parley.bus.consumer import backoff
 from parley.bus.driver import Driver, fetch_authentic
+from parley.bus.errors import BusError
 from parley.bus.stored import Stored
 from parley.files.disk import write_bytes
 from parley.files.membership import Membership
@@ -27,6 +30,8 @@ from parley.protocol.messages.proposals import VerifiedProposal
 from parley.runtime import counters
 from parley.runtime.logs import log
 
+_SHORTEST_PAUSE, _LONGEST_PAUSE = 5.0, 3600.0
+
 
 class Review:
     """Handles an owner's receipts: records each outcome, or raises the alarm."""
@@ -39,6 +44,8 @@ class Review:
 
     async def on_receipt(self, stored: Stored) -> float | None:
         id, records = stored.id, self._records
+        if records.has_forgotten(id):
+            return None
         if not records.knows(id) and not await self._record_missed(id):
             return None
         saved = records.ballot(id)
@@ -66,6 +73,25 @@ class Review:
         await records.release(id, outcome)
         is_settled = await settle(self._bus, self._membership, records, id)
         return None if is_settled else backoff(stored.deliveries)
+
+    async def follow_archive(self) -> None:
+        """Runs until cancelled. Reviews the receipts that were archived before their delivery."""
+        archived, now = self._bus.archived, self._membership.now
+        while True:
+            pause = _SHORTEST_PAUSE
+            with suppress(BusError):  # whoever needs the broker now reports that
+                if retention := await archived.retention():
+                    for id in self._records.unsettled(now() - retention.keep):
+                        await self._review_archived(id)
+                    pause = min(max(retention.keep / 1000, pause), _LONGEST_PAUSE)
+            await asyncio.sleep(pause)
+
+    async def _review_archived(self, id: str) -> None:
+        if stored := await self._bus.archived.read("receipt", id, None):
+            try:
+                await self.on_receipt(stored._replace(waits_for_key=True))
+            except ParleyError as error:
+                log().warning("will_retry", kind="receipt", id=id, cause=str(error))
 
     async def _record_missed(self, id: str) -> bool:
         """For a decision that closed before this daemon answered. False if it was not asked."""

@@ -16,6 +16,7 @@ from parley.protocol.errors import CheckFailed
 from parley.protocol.faults import NewerVersion, UnknownDecision
 from parley.protocol.messages.ballots import unseal_own_ballot
 from parley.protocol.messages.proposals import VerifiedProposal
+from parley.protocol.messages.shapes import OwnBallot
 from parley.runtime.logs import log
 from parley.runtime.recent import Recent
 
@@ -60,7 +61,10 @@ class Spending:
             if self._counted.get(account.topic or "") == version:
                 return
             if not self._has_all_ballots:
-                for id in filter(is_id, await self._bus.ids("proposal")):
+                ids = await self._bus.ids("proposal")
+                if await self._bus.archived.retention():
+                    ids |= await self._bus.ids("audit")  # their proposals may have left
+                for id in filter(is_id, ids):
                     with suppress(*_UNREADABLE):
                         await self._recover_ballot(id)
                 self._has_all_ballots = True
@@ -72,19 +76,25 @@ class Spending:
     async def _recover_ballot(self, id: str) -> None:
         """A folder that was lost, or restored from a backup, lacks ballots that the broker has."""
         bus, membership, records = self._bus, self._membership, self._records
-        if records.has_ballot(id) or not (stored := await bus.read("ballot", id, bus.member)):
+        if records.has_ballot(id) or records.has_forgotten(id):
             return
-        ballot = unseal_own_ballot(membership.identity(), stored.data)
+        if (ballot := await self._stored_ballot(id)) is None:
+            return
         proposal = await fetch_authentic(bus, membership, id)
         await records.add(HistoryEntry.of(proposal, "missed"), membership.now())
         await records.adopt(id, ballot)
 
+    async def _stored_ballot(self, id: str) -> OwnBallot | None:
+        stored = await self._bus.read("ballot", id, self._bus.member)
+        return unseal_own_ballot(self._membership.identity(), stored.data) if stored else None
+
     async def _recover_share(self, account: Account, id: str) -> None:
         proposal = await fetch_authentic(self._bus, self._membership, id)
-        ballot = self._records.ballot(id)
+        is_pruned = self._records.has_forgotten(id)
+        ballot = await self._stored_ballot(id) if is_pruned else self._records.ballot(id)
         if not (isinstance(proposal, VerifiedProposal) and ballot and ballot.opening):
             return
-        if proposal.time != self._records.find(id).asked:
+        if not is_pruned and proposal.time != self._records.find(id).asked:
             return  # proposed again after a restore, and yet to be answered
         verdicts = unpack(ballot.opening.verdicts, len(proposal.options))
         accepted = [verdict != RED_LINE for verdict in verdicts]

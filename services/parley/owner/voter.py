@@ -86,6 +86,8 @@ class Voter:
     async def on_proposal(self, stored: Stored) -> None:
         identity, id, seen = self._identity(), stored.id, self.bus.connection.reconnects
         await notice_repeat(identity, self.records, stored)
+        if self.records.has_forgotten(id):
+            return
         if not self.records.knows(id):
             try:
                 proposal = open_proposal(identity, id, stored.data, stored.time)
