@@ -74,7 +74,7 @@ async def test_a_proposer_is_told_its_accounts_payload_limit(network):
     async with limited(net, {account(net, "proposer"): 50_000}):
         await net.start()
         client = await net.client()
-        with pytest.raises(LimitError, match="max_payload of 50,000 for this account"):
+        with pytest.raises(LimitError, match="max_payload leaves 35,452"):
             await client.propose("Venue", bulky(net, 20_000), 60)
         assert (await net.decide()).status == "agreed"
 

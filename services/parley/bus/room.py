@@ -8,6 +8,7 @@ import msgspec
 from parley.bus import api
 from parley.bus.bus import Bus
 from parley.bus.errors import Full
+from parley.bus.stored import Stored
 from parley.bus.streams import LOWERED_AT_MOST, largest_message
 from parley.protocol.errors import LimitError
 from parley.protocol.messages.proposals import VerifiedProposal
@@ -23,7 +24,20 @@ class _Limits(msgspec.Struct):
     max_bytes: int = -1
 
 
-async def require_room(bus: Bus, proposal: VerifiedProposal, sealed_bytes: int) -> None:
+async def store_proposal(
+    bus: Bus, proposal: VerifiedProposal, data: bytes, headers: dict[str, str] | None
+) -> Stored | None:
+    """As `Bus.store`. A retry needs no room, and gets the proposal that is there."""
+    try:
+        await _require_room(bus, proposal, len(data))
+    except (Full, LimitError):
+        if earlier := await bus.read("proposal", proposal.id):
+            return earlier
+        raise
+    return await bus.store("proposal", proposal.id, data, headers=headers)
+
+
+async def _require_room(bus: Bus, proposal: VerifiedProposal, sealed_bytes: int) -> None:
     """It asks the broker only if the streams have caps, since their settings come with its time."""
     stream, largest = _limits(bus.clock.stream_config), None
     if 0 < stream.max_msg_size <= LOWERED_AT_MOST:

@@ -13,6 +13,7 @@ from parley.bus.driver import Driver
 from parley.bus.errors import Unreachable
 from parley.bus.names import is_id
 from parley.bus.retry_keys import retry_key_headers
+from parley.bus.room import store_proposal
 from parley.bus.stored import Stored
 from parley.client.events import Event, Webhook
 from parley.client.events.cursor import Cursor
@@ -30,6 +31,7 @@ from parley.protocol.faults import NewerVersion, UnknownDecision
 from parley.protocol.group.topics import NO_TOPIC, kept_topic
 from parley.protocol.messages.proposals import (
     Question,
+    VerifiedProposal,
     decision_id,
     make_proposal,
     retry_label,
@@ -245,7 +247,7 @@ class Client:
         with self._following(driver):
             data = seal_proposal(identity, proposal, os.urandom)
             headers = retry_key_headers(identity, retry_key)
-            if earlier := earlier or await self._store(proposal.id, data, headers):
+            if earlier := earlier or await self._store(proposal, data, headers):
                 driver.start_again()
                 driver.offer(earlier)
                 await driver.run(until="proposed")
@@ -292,14 +294,14 @@ class Client:
                 yield decision_id(identity.group.id, keys.public.sign, retry_label(keys, name))
 
     async def _store(
-        self, id: str, proposal: bytes, headers: dict[str, str] | None
+        self, proposal: VerifiedProposal, data: bytes, headers: dict[str, str] | None
     ) -> Stored | None:
         try:
-            return await self.bus.store("proposal", id, proposal, headers=headers)
+            return await store_proposal(self.bus, proposal, data, headers)
         except Unreachable as error:
             raise Unreachable(
-                f"{error}. The proposal may still have been stored: look up {id} before you"
-                " propose it again"
+                f"{error}. The proposal may still have been stored: look up {proposal.id} before"
+                " you propose it again"
             ) from None
 
     async def _asked_with_other_key(self, retry_key: str) -> Stored | None:
