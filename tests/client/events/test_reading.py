@@ -53,3 +53,19 @@ async def test_it_reads_many_small_decisions_at_once_and_few_large_ones(stage, m
     assert await most_at_once() > buffered
     monkeypatch.setattr(read_ahead, "_BUDGET", 1000)
     assert await most_at_once() == buffered
+
+
+async def test_only_the_proposers_events_carry_its_retry_key(network):
+    net, keys = await network(), ["order 17 / größe", "🔑" * 1000, None]
+    await net.start()
+    client = await net.client()
+    for key in keys:
+        id = (await client.decide(net.spec.title, net.spec.options, id=key)).id
+        stored = await client.bus.read("proposal", id)
+        assert b"order" not in stored.head + stored.data
+
+    async def data_for(name):
+        return [event["data"] async for event in (await net.client(name)).watch(follow=False)]
+
+    assert [data["retry_key"] for data in await data_for("proposer")] == keys
+    assert not any("retry_key" in data for data in await data_for("Ana"))
