@@ -9,7 +9,7 @@ import sys
 import pytest
 from mcp import Client
 
-from parley.client import Endpoint
+from parley.client import Member
 from parley.mcp.group_tools import group_tools
 from parley.mcp.server import build_server
 from parley.protocol.errors import InputError
@@ -67,8 +67,8 @@ async def test_a_retry_key_names_its_decision_for_its_proposer(network, key):
     client = await net.client()
     id = await client.propose(net.spec.title, net.spec.options, id=key)
     assert (await client.wait(key)).id == (await client.look_up(key)).id == id
-    tools = group_tools(Endpoint(net.url), net.group_path, net.trial.key("proposer"))
-    async with Client(build_server(tools)) as host:
+    member = Member(net.url, group=net.group_path, key=net.trial.key("proposer"))
+    async with member, Client(build_server(group_tools(member))) as host:
         assert (await answer(host, "parley_status", id=key))["id"] == id
     with pytest.raises(InputError, match="holds no decision"):
         await (await net.client("Ana")).look_up(key)

@@ -3,13 +3,14 @@
 import asyncio
 import json
 import subprocess
+from contextlib import asynccontextmanager
 
 import msgspec
 import psutil
 import pytest
 from mcp import Client
 
-from parley.client import Endpoint, Standing
+from parley.client import Member, Standing
 from parley.mcp import limits
 from parley.mcp.group_tools import group_tools
 from parley.mcp.outcomes import outcome
@@ -35,9 +36,13 @@ ROOFTOP, GARDEN = VENUE["options"][:2]
 VERIFY = "parley_verify_signed_receipt"
 
 
-def host(net, member="proposer", mode="auto"):
-    tools = group_tools(Endpoint(net.url), net.group_path, net.trial.key(member))
-    return Client(build_server(tools), mode=mode)
+@asynccontextmanager
+async def host(net, member="proposer", mode="auto"):
+    async with (
+        Member(net.url, group=net.group_path, key=net.trial.key(member)) as own,
+        Client(build_server(group_tools(own)), mode=mode) as client,
+    ):
+        yield client
 
 
 def connections_to(net):
@@ -67,7 +72,7 @@ async def test_a_host_proposes_with_progress_looks_up_and_verifies(network, mode
         reports.append((progress, total, message))
 
     async with Client(server, mode=mode) as client:
-        assert len((await client.list_tools()).tools) == 6
+        assert len((await client.list_tools()).tools) == 7
         proposing = asyncio.create_task(
             client.call_tool("parley_propose", QUESTION, progress_callback=on_progress)
         )
@@ -176,7 +181,7 @@ async def test_a_receipt_that_was_altered_or_is_another_groups_fails(network):
         assert "cannot reach the broker" in await refusal(client, "parley_propose", **QUESTION)
 
 
-async def test_cancelling_frees_the_connection_and_a_retry_resumes_the_decision(network):
+async def test_calls_share_a_connection_and_a_retry_resumes_a_cancelled_one(network):
     net = await network()
     question, reports = QUESTION | {"retry_key": "party"}, []
 
@@ -191,7 +196,8 @@ async def test_cancelling_frees_the_connection_and_a_retry_resumes_the_decision(
         await eventually(lambda: reports)
         assert connections_to(net) == before + 1
         proposing.cancel()
-        await eventually(lambda: connections_to(net) == before)
+        await answer(client, "parley_decisions")
+        assert connections_to(net) == before + 1
 
         await net.start()
         decided = await answer(client, "parley_propose", **question)

@@ -4,7 +4,9 @@ import json
 
 import pytest
 
-from parley.client import Endpoint
+from parley.client import Member
+from unittest.mock import Mock
+from parley.mcp.owner_tools import owner_tools
 from parley.mcp.group_tools import group_tools
 from parley.mcp.local_tools import local_tools
 from parley.mcp.outcomes import Outcome
@@ -24,7 +26,8 @@ def arrays(node, place):
 @pytest.mark.parametrize("side", ["input_schema", "output_schema"])
 async def test_every_array_declares_its_items(network, side):
     net = await network(broker=False)
-    tools = [*local_tools(), *group_tools(Endpoint(), net.group_path, net.trial.key("proposer"))]
+    member = Member(group=net.group_path, key=net.trial.key("proposer"))
+    tools = [*local_tools(), *group_tools(member), *owner_tools(Mock(data=net.trial.folder))]
     found = dict(arrays({tool.name: getattr(tool.listing(), side) for tool in tools}, side))
     assert found
     assert [place for place, schema in found.items() if "items" not in schema] == []

@@ -7,7 +7,8 @@ from msgspec import Struct
 
 from parley.files.schema import rule_schema, sheet_schema, spec_schema
 from parley.mcp import limits
-from parley.mcp.server import Arguments, Progress, Tool
+from parley.mcp.host import Host
+from parley.mcp.server import Arguments, Tool
 from parley.protocol.choice.explain import Explanation
 from parley.protocol.choice.options import Options
 from parley.protocol.choice.rules import parse_rule
@@ -41,7 +42,7 @@ class RedLines(Struct, omit_defaults=True):
     warnings: list[str] = []
 
 
-async def _decide(calendars: Calendars | None, arguments: Arguments, progress: Progress) -> Decided:
+async def _decide(calendars: Calendars | None, arguments: Arguments, host: Host) -> Decided:
     limits.require_small_spec(arguments["spec"])
     rule = arguments.get("rule")
     rule = "egalitarian" if rule is None else parse_rule(rule)
@@ -57,7 +58,7 @@ async def _decide(calendars: Calendars | None, arguments: Arguments, progress: P
     )
 
 
-async def _verify_receipt(arguments: Arguments, progress: Progress) -> Verification:
+async def _verify_receipt(arguments: Arguments, host: Host) -> Verification:
     sha256, owners = clean_text(arguments["sha256"], "sha256"), None
     if (given := arguments.get("expected_owners")) is not None:
         limits.require_short_lists(given, "expected_owners")
@@ -67,7 +68,7 @@ async def _verify_receipt(arguments: Arguments, progress: Progress) -> Verificat
 
 
 async def _check_party(
-    calendars: Calendars | None, arguments: Arguments, progress: Progress
+    calendars: Calendars | None, arguments: Arguments, host: Host
 ) -> RedLines:
     for name, value in arguments.items():
         limits.require_short_lists(value, name)

@@ -1,6 +1,7 @@
 """Lines of bytes to JSON-RPC messages, and back."""
 
 import json
+from contextlib import suppress
 from typing import NoReturn
 
 from mcp import types
@@ -10,8 +11,6 @@ from parley.protocol.limits import MIB
 
 MAX_LINE_BYTES = 8 * MIB
 DEFAULT_VERSION = "2025-06-18"
-
-Incoming = types.JSONRPCRequest | types.JSONRPCNotification
 
 
 class Refusal(Exception):
@@ -23,7 +22,7 @@ class Refusal(Exception):
         self.reply = types.JSONRPCError(jsonrpc="2.0", id=id, error=error)
 
 
-def decode(line: bytes) -> tuple[Incoming | None, InputError | None]:
+def decode(line: bytes) -> tuple[types.JSONRPCMessage | None, InputError | None]:
     """The message, or None for one to ignore; and a fault for its tool to report, if any."""
     if len(line.removesuffix(b"\n")) > MAX_LINE_BYTES:
         raise Refusal(types.PARSE_ERROR, f"the line is past the limit of {MAX_LINE_BYTES:,} bytes")
@@ -33,7 +32,7 @@ def decode(line: bytes) -> tuple[Incoming | None, InputError | None]:
     if not isinstance(document, dict):
         raise Refusal(types.INVALID_REQUEST, "expected one JSON-RPC object on the line")
     if "method" not in document and ("result" in document or "error" in document):
-        return None, None  # a response, though this server asks nothing
+        return _response(document, fault), None
     if "method" in document and "id" not in document:
         return _notification(document), None
     request = _request(document)
@@ -84,6 +83,20 @@ def _notification(document: dict[str, object]) -> types.JSONRPCNotification | No
         return types.JSONRPCNotification.model_validate(document)
     except ValueError:
         return None  # a notification gets no reply, not even an error
+
+
+def _response(document: dict[str, object], fault: InputError | None) -> types.JSONRPCMessage | None:
+    """One that is malformed or ambiguous ends its question as an error."""
+    if type(id := document.get("id")) is not int:  # as all of this server's ids are
+        return None
+    if fault is None and "error" not in document:
+        with suppress(ValueError):
+            return types.JSONRPCResponse.model_validate(document)
+    return no_answer(id)
+
+
+def no_answer(id: types.RequestId) -> types.JSONRPCError:
+    return Refusal(types.INVALID_REQUEST, "the host gave no answer", id).reply
 
 
 def _request(document: dict[str, object]) -> types.JSONRPCRequest:

@@ -80,6 +80,13 @@ def outcome(standing: Standing, *, transcript: bool = True, receipt: bool = Fals
     return msgspec.convert(facts | {"advice": advice, "warnings": warnings}, Outcome)
 
 
+def listed(summary: dict[str, object]) -> dict[str, object]:
+    kept = ("id", "status", "confirmed", "title", "topic", "proposer", "deadline")
+    row = {key: summary[key] for key in kept if key in summary}
+    is_closed = row["status"] not in ("open", "failed", "unreadable")
+    return row | {"status": "unconfirmed"} if is_closed and not row["confirmed"] else row
+
+
 def examined(examination: Examination) -> Examined:
     checks, finding = examination.checks, examination.finding
     if finding is None:

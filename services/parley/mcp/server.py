@@ -4,21 +4,34 @@ import asyncio
 from collections.abc import Callable, Coroutine, Mapping, Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
-from typing import Protocol, TypeAlias
+from typing import TypeAlias
 
 import msgspec
 
 from mcp import MCPError, types
 from mcp.server import Server, ServerRequestContext
 from parley.files.schema import Schema
+from parley.mcp.host import Host, InputRequired
 from parley.protocol.choice.values import show, suggestion
 from parley.protocol.errors import InputError, ParleyError
 
 Arguments: TypeAlias = Mapping[str, object]
 
 
-class Progress(Protocol):
-    async def __call__(self, progress: float, total: float, message: str) -> None: ...
+@dataclass(frozen=True)
+class Prompt:
+    name: str
+    title: str
+    description: str
+    argument: tuple[str, str]  # its name and description. Its value follows the text.
+    text: str
+
+    def listing(self) -> types.Prompt:
+        name, description = self.argument
+        argument = types.PromptArgument(name=name, description=description, required=True)
+        return types.Prompt(
+            name=self.name, title=self.title, description=self.description, arguments=[argument]
+        )
 
 
 @dataclass(frozen=True)
@@ -29,7 +42,7 @@ class Tool:
     required: Mapping[str, Schema]
     optional: Mapping[str, Schema]
     result: type[msgspec.Struct]
-    run: Callable[[Arguments, Progress], Coroutine[None, None, msgspec.Struct]]
+    run: Callable[[Arguments, Host], Coroutine[None, None, msgspec.Struct]]
     read_only: bool = True
     networked: bool = False
 
@@ -65,15 +78,16 @@ class Tool:
             raise InputError(f"missing argument: {', '.join(missing)}")
 
 
-def build_server(tools: Sequence[Tool]) -> Server:
+def build_server(tools: Sequence[Tool], prompts: Sequence[Prompt] = ()) -> Server:
     by_name = {tool.name: tool for tool in tools}
+    asked: dict[str, str] = {}
 
     async def list_tools(context: ServerRequestContext, params: object) -> types.ListToolsResult:
         return types.ListToolsResult(tools=[tool.listing() for tool in tools])
 
     async def call_tool(
         context: ServerRequestContext, params: types.CallToolRequestParams
-    ) -> types.CallToolResult:
+    ) -> types.CallToolResult | types.InputRequiredResult:
         if (tool := by_name.get(params.name)) is None:
             raise MCPError(types.INVALID_PARAMS, f"unknown tool {show(params.name)}")
         arguments = params.arguments or {}
@@ -81,8 +95,10 @@ def build_server(tools: Sequence[Tool]) -> Server:
             if isinstance(context.request, InputError):  # found while reading the line
                 raise context.request
             tool.check_names(arguments)
-            running = tool.run(arguments, context.session.report_progress)
+            running = tool.run(arguments, Host(context, params, asked))
             result = await (_cancelled_once(running) if tool.networked else running)
+        except InputRequired as question:
+            return question.result
         except ParleyError as error:
             return types.CallToolResult(content=[types.TextContent(text=str(error))], is_error=True)
         return types.CallToolResult(
@@ -91,13 +107,31 @@ def build_server(tools: Sequence[Tool]) -> Server:
             is_error=False,
         )
 
+    async def list_prompts(context: ServerRequestContext, params: object) -> types.ListPromptsResult:
+        return types.ListPromptsResult(prompts=[prompt.listing() for prompt in prompts])
+
+    async def get_prompt(
+        context: ServerRequestContext, params: types.GetPromptRequestParams
+    ) -> types.GetPromptResult:
+        if (prompt := next((p for p in prompts if p.name == params.name), None)) is None:
+            raise MCPError(types.INVALID_PARAMS, f"unknown prompt {show(params.name)}")
+        if not (value := (params.arguments or {}).get(prompt.argument[0])):
+            raise MCPError(types.INVALID_PARAMS, f"missing argument: {prompt.argument[0]}")
+        content = types.TextContent(text=prompt.text + value)
+        return types.GetPromptResult(messages=[types.PromptMessage(role="user", content=content)])
+
     return Server(
-        "parley", version=version("parley-nats"), on_list_tools=list_tools, on_call_tool=call_tool
+        "parley",
+        version=version("parley-nats"),
+        on_list_tools=list_tools,
+        on_call_tool=call_tool,
+        on_list_prompts=list_prompts if prompts else None,
+        on_get_prompt=get_prompt if prompts else None,
     )
 
 
 async def _cancelled_once(work: Coroutine[None, None, msgspec.Struct]) -> msgspec.Struct:
-    """The SDK cancels a call at every await, which would stop it from closing its connection."""
+    """The SDK cancels a call at every await, which would stop it from cleaning up."""
     task = asyncio.create_task(work)
     try:
         return await asyncio.shield(task)

@@ -19,7 +19,7 @@ from anyio.streams.memory import MemoryObjectReceiveStream
 from mcp import types
 from mcp.server import Server
 from mcp.shared.message import ServerMessageMetadata, SessionMessage
-from parley.mcp.messages import MAX_LINE_BYTES, Refusal, decode, encode, handshake
+from parley.mcp.messages import MAX_LINE_BYTES, Refusal, decode, encode, handshake, no_answer
 from parley.protocol.errors import InputError
 
 _SKIP_BYTES = 64 * 1024
@@ -51,6 +51,8 @@ async def serve(server: Server, source: BinaryIO, sink: BinaryIO, waiting: Colle
                     settled = await session.ask(message, fault)
                     if not any(_calls(message, tool) for tool in waiting):
                         await settled.wait()
+                elif isinstance(message, _REPLIES):
+                    await classic.tell(message)  # only there does the server ask anything
                 elif message:
                     await classic.tell(message)
                     await stateless.tell(message)
@@ -66,6 +68,8 @@ class _Session:
     def __init__(self, server: Server, tasks: asyncio.TaskGroup) -> None:
         self.sink: BinaryIO | None = None  # until there is one, replies are dropped
         self._pending: dict[types.RequestId, asyncio.Event] = {}
+        self._questions: set[types.RequestId] = set()  # the server's own requests
+        self._has_ended = False
         self._inbox, incoming = anyio.create_memory_object_stream[SessionMessage | Exception]()
         outgoing, outbox = anyio.create_memory_object_stream[SessionMessage]()
         tasks.create_task(server.run(incoming, outgoing, server.create_initialization_options()))
@@ -84,10 +88,14 @@ class _Session:
         await self._inbox.send(SessionMessage(request, metadata))
         return settled
 
-    async def tell(self, notification: types.JSONRPCNotification) -> None:
-        await self._inbox.send(SessionMessage(notification))
+    async def tell(self, message: types.JSONRPCMessage) -> None:
+        if isinstance(message, _REPLIES) and message.id is not None:
+            self._questions.discard(message.id)
+        await self._inbox.send(SessionMessage(message))
 
     async def finish(self) -> None:
+        self._has_ended = True
+        await self._drop_questions()
         for settled in list(self._pending.values()):
             await settled.wait()
         self._inbox.close()
@@ -100,6 +108,14 @@ class _Session:
                     _write(self.sink, message)
                 if isinstance(message, _REPLIES) and message.id is not None:
                     await self._settle(message.id)
+                elif isinstance(message, types.JSONRPCRequest):
+                    self._questions.add(message.id)
+                    if self._has_ended:
+                        await self._drop_questions()
+
+    async def _drop_questions(self) -> None:
+        while self._questions:
+            await self.tell(no_answer(self._questions.pop()))
 
     async def _settle(self, id: types.RequestId) -> None:
         self._pending.pop(id).set()

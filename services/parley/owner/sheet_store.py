@@ -70,16 +70,20 @@ class SheetStore:
             return next((s for name, s in source.items() if fold(name) == wanted), None)
         if not isinstance(source, Path):
             return source
-        # A topic is the proposer's text: it is matched against file names, never made into a path.
-        paths = [p for p in self._paths() if not self.is_folder or fold(p.stem) == wanted]
-        if len(paths) > 1:
-            raise InputError(f"{paths[0]} and {paths[1]} are sheets for the same topic")
-        if not paths:
+        if (path := self.path_for(topic)) is None:
             return None
-        if (path := paths[0]) not in self._files:
+        if path not in self._files:
             self._calendars[path] = calendars_beside(path)
             self._files[path] = Watched(path, self._load, self._calendars[path].version)
         return await self._files[path].current()
+
+    def path_for(self, topic: str | None) -> Path | None:
+        # A topic is the proposer's text: it is matched against file names, never made into a path.
+        wanted = topic_key(topic)
+        paths = [p for p in self._paths() if not self.is_folder or fold(p.stem) == wanted]
+        if len(paths) > 1:
+            raise InputError(f"{paths[0]} and {paths[1]} are sheets for the same topic")
+        return paths[0] if paths else None
 
     def topics(self) -> list[str]:
         return [path.stem for path in self._paths()]

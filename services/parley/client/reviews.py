@@ -1,0 +1,57 @@
+"""What a person reads before agreeing to a draft, with others' words kept apart from Parley's."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from parley.protocol.choice.labels import clip
+
+_QUOTED = 1_000
+# Quotation marks and their doubles, and what opens a link, a tag or emphasis in Markdown.
+_SPECIAL = re.compile("[\\\\\"<\\[`*~\u02ba\u02dd\u201c-\u201f\u2033\u3003\uff02]")
+_BLANKS = re.compile("[\\s\u115f\u1160\u2800\u3164\uffa0]+")
+
+
+class Quote(NamedTuple):
+    label: str  # Parley's words
+    words: str  # someone else's
+
+
+class Listing(NamedTuple):
+    label: str
+    text: str  # a file's
+
+
+@dataclass(frozen=True)
+class Review:
+    """Only `quotes` and `listings` hold text from a proposer or an assistant."""
+
+    id: str  # the draft's
+    digest: str  # of what would be signed or saved; accepting needs it
+    question: str
+    action: str  # for a button
+    facts: Sequence[str]
+    quotes: Sequence[Quote] = ()
+    listings: Sequence[Listing] = ()
+
+    def lines(self) -> Iterator[str]:
+        """As plain text. Others' words cannot start a line, leave their quotes or hide."""
+        yield self.question
+        yield from self.facts
+        if self.quotes:
+            yield from ("", "What stands in quotes was written by others, not by Parley.")
+        for label, words in self.quotes:
+            yield f"- {label}: {quoted(words)}"
+        for label, text in self.listings:
+            yield from ("", f"{label}:", "")
+            yield from (f"    | {_visible(line)}" for line in text.splitlines())
+
+
+def quoted(words: str) -> str:
+    escaped = _SPECIAL.sub(r"\\\g<0>", clip(_BLANKS.sub(" ", words), _QUOTED))
+    return f'"{_visible(escaped)}"'
+
+
+def _visible(line: str) -> str:
+    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in line)
