@@ -1,15 +1,15 @@
 """What hosts ask of a tool beyond the protocol: `items` on every array, and a short head."""
 
 import json
+from unittest.mock import Mock
 
 import pytest
 
 from parley.client import Member
-from unittest.mock import Mock
-from parley.mcp.owner_tools import owner_tools
 from parley.mcp.group_tools import group_tools
 from parley.mcp.local_tools import local_tools
 from parley.mcp.outcomes import Outcome
+from parley.mcp.owner_tools import owner_tools
 from tests.mcp.hosts import VENUE, call, pipe_through
 
 

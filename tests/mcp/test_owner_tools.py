@@ -13,8 +13,8 @@ from parley.mcp.owner_tools import owner_tools
 from parley.mcp.server import build_server
 from parley.runtime.tasks import cancel_all
 from tests.hosted import hosted
-from tests.mcp.hosts import VENUE, answer, call, launch, pipe_through, refusal, request
 from tests.mcp.hosts import COMMAND as MCP
+from tests.mcp.hosts import VENUE, answer, launch, pipe_through, refusal, request
 from tests.network import eventually, parley
 
 SHEET = {"hard": [{"attr": "cost", "op": "<=", "value": 700}]}
@@ -63,7 +63,9 @@ async def test_a_ballot_is_signed_only_once_the_person_ticks_the_box(net, mode):
         assert prompt.messages[0].content.text.endswith("at most 700")
         (waiting,) = (await answer(client, "parley_inbox"))["decisions"]
         id = waiting["id"]
-        assert len((await answer(client, "parley_explain", id=id, offset=1, limit=1))["options"]) == 1
+        assert (
+            len((await answer(client, "parley_explain", id=id, offset=1, limit=1))["options"]) == 1
+        )
         tried = await answer(client, "parley_explain", id=id, sheet=SHEET)
         assert [option["acceptable"] for option in tried["options"][:2]] == [False, True]
 
@@ -147,7 +149,8 @@ async def test_what_could_not_be_carried_out_is_no_draft(net):
 
 async def test_a_question_left_open_at_the_end_of_input_leaves_a_draft(net):
     hello = request("initialize", 0, capabilities={"elicitation": {}})
-    lines = [hello, call("parley_answer", "a", id=net.id, decline=True)]
+    arguments = {"id": net.id, "decline": True}
+    lines = [hello, request("tools/call", name="parley_answer", arguments=arguments)]
     said, inherited = await asyncio.gather(
         asyncio.to_thread(pipe_through, lines, [*MCP, "--data", str(net.data)]),
         asyncio.to_thread(pipe_through, [request("tools/list")], PARLEY_DATA=str(net.data)),

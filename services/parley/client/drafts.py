@@ -62,6 +62,7 @@ class Drafts:
 
     async def add(self, draft: Draft) -> Review:
         """Keep a draft, unless it could not be carried out. It has no effect yet."""
+        draft = msgspec.json.decode(msgspec.json.encode(draft), type=Draft)  # as it is read back
         plan = await self._plan(draft_id(draft), draft)
         self._folder.add(draft, self._session.now())
         return plan.review
@@ -128,7 +129,9 @@ class Drafts:
             listings.append(Listing("The sheet that it replaces", file.text))
         if file.sheet:
             kept = set(_red_lines(sheet))
-            quotes += [Quote("Red line dropped", r) for r in _red_lines(file.sheet) if r not in kept]
+            quotes += [
+                Quote("Red line dropped", r) for r in _red_lines(file.sheet) if r not in kept
+            ]
         quotes += await self._effects(file.topic, sheet)
 
         async def save() -> Done:
@@ -168,7 +171,10 @@ class Drafts:
 
         sheet, listings, shown = None, [], len(options)
         if draft.scores is None:
-            sheet, shown = await SheetFiles(owner).sheet_for(body.topic, draft.sheet), _OPTIONS_SHOWN
+            sheet, shown = (
+                await SheetFiles(owner).sheet_for(body.topic, draft.sheet),
+                _OPTIONS_SHOWN,
+            )
             if sheet is None:
                 raise InputError("no sheet is saved for this topic; give sheet, scores or decline")
             listings = [Listing("The sheet that scored them", sheet_text(sheet_document(sheet)))]

@@ -9,7 +9,7 @@ from parley.protocol.choice.labels import clip
 
 _QUOTED = 1_000
 # Quotation marks and their doubles, and what opens a link, a tag or emphasis in Markdown.
-_SPECIAL = re.compile("[\\\\\"<\\[`*~\u02ba\u02dd\u201c-\u201f\u2033\u3003\uff02]")
+_SPECIAL = re.compile('[\\\\"<\\[`*~\u02ba\u02dd\u201c-\u201f\u2033\u3003\uff02]')
 _BLANKS = re.compile("[\\s\u115f\u1160\u2800\u3164\uffa0]+")
 
 

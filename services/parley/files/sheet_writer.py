@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Mapping
 from itertools import count
 from pathlib import PurePath
 
@@ -29,7 +30,7 @@ class _Dumper(yaml.SafeDumper):
 _Dumper.add_representer(str, _Dumper.represent_text)
 
 
-def sheet_text(document: dict[str, Json], name: str = "sheet.yaml") -> str:
+def sheet_text(document: Mapping[str, Json], name: str = "sheet.yaml") -> str:
     suffix = PurePath(name).suffix.lower()
     if suffix == ".toml":
         try:

@@ -35,7 +35,7 @@ class Host:
     async def ask(self, message: str, action: str, subject: str) -> Reply:
         """An answer counts once, and only for the `subject` that the question was about."""
         session = self._context.session
-        able = session.client_capabilities and session.client_capabilities.elicitation
+        able = session.client_capabilities.elicitation if session.client_capabilities else None
         if able is None or (able.form is None and able.url is not None):
             return "none"
         # A box to tick, since a host may submit a form that has no field without showing it.

@@ -67,9 +67,7 @@ async def _verify_receipt(arguments: Arguments, host: Host) -> Verification:
     return verify_transcript(arguments["transcript"], sha256, owners)
 
 
-async def _check_party(
-    calendars: Calendars | None, arguments: Arguments, host: Host
-) -> RedLines:
+async def _check_party(calendars: Calendars | None, arguments: Arguments, host: Host) -> RedLines:
     for name, value in arguments.items():
         limits.require_short_lists(value, name)
     sheet, given = parse_sheet(arguments["party"], "party", calendars), arguments["decision"]

@@ -58,7 +58,9 @@ class _Assistant:
             advice=OTHERS_TEXT,
             waiting=len(inbox.waiting),
             warnings=[inbox.gap] if inbox.gap else [],
-            drafts=[{"draft": d.id, "kind": d.kind, "about": d.about} for d in self._drafts.waiting()],
+            drafts=[
+                {"draft": d.id, "kind": d.kind, "about": d.about} for d in self._drafts.waiting()
+            ],
             decisions=[inbox.waiting[i].summary() for i in _page(arguments, len(inbox.waiting))],
         )
 
@@ -78,7 +80,9 @@ class _Assistant:
         if given is None and owner.sheet_path is None:
             explanation = owner.explain_functions(proposal)
         elif sheet := await SheetFiles(owner).sheet_for(proposal.body.topic, given):
-            explanation, differs = owner.explain(proposal, sheet, await owner.charge(proposal, sheet))
+            explanation, differs = owner.explain(
+                proposal, sheet, await owner.charge(proposal, sheet)
+            )
             result.sheet = sheet_document(sheet)
             result.warnings = ["this sheet gives other verdicts than the ballot sent"] * differs
         else:

@@ -107,7 +107,9 @@ def build_server(tools: Sequence[Tool], prompts: Sequence[Prompt] = ()) -> Serve
             is_error=False,
         )
 
-    async def list_prompts(context: ServerRequestContext, params: object) -> types.ListPromptsResult:
+    async def list_prompts(
+        context: ServerRequestContext, params: object
+    ) -> types.ListPromptsResult:
         return types.ListPromptsResult(prompts=[prompt.listing() for prompt in prompts])
 
     async def get_prompt(
