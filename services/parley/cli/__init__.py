@@ -31,6 +31,7 @@ _SECTIONS = {
         "owner": "Run an owner's daemon",
         "inbox": "List the decisions that wait for you",
         "answer": "Answer or decline a waiting decision",
+        "drafts": "Accept or discard what your assistant has drafted",
         "history": "Show who asked you what",
         "prune": "Delete your older decisions from your history",
         "explain": "Show privately what a sheet makes of each option",
