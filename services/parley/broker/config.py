@@ -1,7 +1,7 @@
 """nats-server's configuration, generated from the group file."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -53,6 +53,7 @@ def server_config(
     listener: Listener,
     data: Path,
     more_accounts: Mapping[str, object] = {},
+    held: Collection[str] = (),
 ) -> str:
     jetstream = {
         "store_dir": str(data),
@@ -64,7 +65,10 @@ def server_config(
         "port": listener.port or -1,
         "max_payload": MAX_MESSAGE_BYTES,
         "jetstream": jetstream,
-        "accounts": {**accounts(group, admin_login, clock.now(), changes=True), **more_accounts},
+        "accounts": {
+            **accounts(group, admin_login, clock.now(), changes=True, held=held),
+            **more_accounts,
+        },
     }
     if listener.tls_cert and listener.tls_key:
         tls: dict[str, object] = {

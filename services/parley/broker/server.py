@@ -5,18 +5,20 @@ import fcntl
 import os
 import re
 import signal
-import ssl
+import time
 from collections.abc import Callable, Iterator
 from contextlib import AsyncExitStack, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
 from parley import clock
+from parley.broker.address import Address
 from parley.broker.archive.archiver import Archiver, Archiving, open_archiver
 from parley.broker.binary import find_binary
 from parley.broker.config import Listener, server_config
 from parley.broker.disk import obstacle_to_start, shortage
-from parley.bus.endpoint import Endpoint, Server
+from parley.broker.quotas.keeper import Quotas
+from parley.bus.connection import Connection
 from parley.bus.errors import Full, Refused, Unreachable
 from parley.bus.streams import dotted, provision
 from parley.files.disk import file_version, make_folder, write_bytes
@@ -25,7 +27,7 @@ from parley.protocol.errors import InputError, ParleyError
 from parley.protocol.group.keys import SEED_BYTES, Keys, Secret
 from parley.runtime.children import start_child, stop_child
 from parley.runtime.logs import Complaint, log
-from parley.runtime.tasks import keeping_cancellation, together
+from parley.runtime.tasks import is_set_within, keeping_cancellation, together
 
 _WATCH_INTERVAL = 0.25
 _RETRY_INTERVAL = 1.0
@@ -73,12 +75,13 @@ class Broker:
         self._config_path = self._data / "nats-server.conf"
         self._serving = asyncio.Event()
         self._reloaded: asyncio.Queue[str | None] = asyncio.Queue()
-        self._reload_asked = False
+        self._reload_asked = asyncio.Event()
+        self._quotas = Quotas(lambda: self._group, self._data, self.reload)
         self._reload_failure = Complaint("error", "reload_failed")
 
     def reload(self) -> None:
         """Also reread the TLS files. A changed group file is noticed without this."""
-        self._reload_asked = True
+        self._reload_asked.set()
 
     async def run(self, on_ready: Callable[[str], None] = lambda url: None) -> None:
         """A server that cannot store is stopped, and started again once it can.
@@ -143,12 +146,14 @@ class Broker:
     def _write_config(self) -> None:
         self._roster = self._group.at(clock.now())
         login, more = self._admin.public.login, self._more_accounts()
-        text = server_config(self._group, login, self._listener, self._data, more)
+        text = server_config(
+            self._group, login, self._listener, self._data, more, self._quotas.held
+        )
         write_bytes(self._config_path, text.encode())
 
     async def _read_log(self, process: asyncio.subprocess.Process) -> None:
         assert process.stderr is not None
-        last, fatal = "it gave no reason", ""
+        last, fatal, denied_at = "it gave no reason", "", 0.0
         async for raw in process.stderr:
             line = raw.decode(errors="replace").strip()
             level, last = found.groups() if (found := _SERVER_LINE.search(line)) else ("FTL", line)
@@ -161,6 +166,10 @@ class Broker:
                 self._reloaded.put_nowait(None if level == "INF" else last)
             elif _CANNOT_STORE.match(last):
                 raise _CannotStore(last)
+            elif "Publish Violation" in last:
+                if time.monotonic() > denied_at + 1:  # or a member could fill the disk with these
+                    denied_at = time.monotonic()
+                    log().warning("nats_server", said=last)
             elif level in ("WRN", "ERR"):
                 log().warning("nats_server", said=last)
             elif level == "FTL":
@@ -176,24 +185,35 @@ class Broker:
         async with AsyncExitStack() as stack:
             with _naming_own_certificate():
                 login = self._admin.login_seed
-                opening = open_archiver(self._endpoint, login, self._group.id, self._archiving)
+                opening = open_archiver(
+                    self._address.endpoint, login, self._group.id, self._archiving
+                )
                 archiver = await stack.enter_async_context(opening)
             await self._provision(archiver)
+            connection = Connection(self._address.endpoint, lambda: [login], "_INBOX")
+            await connection.open(persist=False)
+            stack.push_async_callback(connection.close)
+            await self._quotas.start(connection)
+            self._address.save(self._data)
             version = dotted(self._binary.version)
             log().info("ready", role="broker", url=self._url, version=version, pid=process.pid)
             on_ready(self._url)
-            await together(self._follow_group(process, archiver), archiver.run(lambda: self._group))
+            await together(
+                self._follow_group(process, archiver),
+                archiver.run(lambda: self._group),
+                self._quotas.run(),
+            )
 
     async def _follow_group(self, process: asyncio.subprocess.Process, archiver: Archiver) -> None:
         while True:
-            await asyncio.sleep(_WATCH_INTERVAL)
+            await is_set_within(self._reload_asked, _WATCH_INTERVAL)
             try:
                 self._read_group()
-                if self._reload_asked or self._group.at(clock.now()) is not self._roster:
+                if self._reload_asked.is_set() or self._group.at(clock.now()) is not self._roster:
                     await self._apply(process, archiver)
             except ParleyError as error:
                 self._reload_failure.tell(error)
-                if self._reload_asked:
+                if self._reload_asked.is_set():
                     await asyncio.sleep(_RETRY_INTERVAL)
 
     def _read_group(self) -> None:
@@ -205,14 +225,14 @@ class Broker:
             self._group = group
 
     async def _apply(self, process: asyncio.subprocess.Process, archiver: Archiver) -> None:
-        self._reload_asked = False
+        self._reload_asked.clear()
         try:
             self._write_config()
             await self._hang_up(process)
             await self._hang_up(process)  # a new account's imports work only after a second
             await self._provision(archiver)
         except ParleyError:
-            self._reload_asked = True  # until it works, a removed member can still log in
+            self._reload_asked.set()  # until it works, a removed member can still log in
             raise
         self._reload_failure.cause = ""
         log().info("reloaded", members=len(self._roster.members))
@@ -233,15 +253,18 @@ class Broker:
         return f"{scheme}://{host}:{self._listener.port}"
 
     @property
-    def _endpoint(self) -> Endpoint:
-        cert, key = self._listener.tls_cert, self._listener.tls_key
-        return _OwnServer(self._url, tls_ca=cert, tls_cert=cert, tls_key=key)
+    def _address(self) -> Address:
+        tls = (self._listener.tls_cert, self._listener.tls_key)
+        cert, key = (str(path.absolute()) if path else None for path in tls)
+        folder = self._archiving.folder.absolute()
+        archive = None if folder == self._data / "archive" else str(folder)
+        return Address("parley-broker/1", self._url, cert, key, self._group.id, archive)
 
     async def _provision(self, archiver: Archiver) -> None:
         login, limit = self._admin.login_seed, self._max_proposal_bytes
         await archiver.recover()
         with _naming_own_certificate():
-            await provision(self._endpoint, login, self._group, max_proposal_bytes=limit)
+            await provision(self._address.endpoint, login, self._group, max_proposal_bytes=limit)
         await archiver.prepare(self._group)
 
 
@@ -253,13 +276,3 @@ def _naming_own_certificate() -> Iterator[None]:
         if "certificate" not in str(error):
             raise
         raise InputError(f"cannot log in with the broker's own certificate: {error}") from None
-
-
-class _OwnServer(Endpoint):
-    """Trusts the certificate that the server was given, whatever names it is for, and shows it."""
-
-    def tls_for(self, server: Server) -> ssl.SSLContext | None:
-        if context := super().tls_for(server):
-            context.check_hostname = False
-            context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
-        return context

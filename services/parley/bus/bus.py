@@ -15,12 +15,13 @@ from parley.bus.archived import SHARED, Archived
 from parley.bus.broker_clock import BrokerClock
 from parley.bus.changes import ChangeStream, HostedMembership
 from parley.bus.connection import PATIENCE, RETRY_PAUSE, Connection
-from parley.bus.consumer import ConsumerLoop, Handler, Stream
+from parley.bus.consumer import ConsumerLoop, Handler, Stream, Writer
 from parley.bus.endpoint import Endpoint
-from parley.bus.errors import Full, NoStream, Unreachable
+from parley.bus.errors import Full, NoStream, Refused, Unreachable
 from parley.bus.layout import locate_streams
 from parley.bus.link import Frame
 from parley.bus.names import Names
+from parley.bus.quotas import require_quota
 from parley.bus.stored import Stored, parse_time, signature_headers
 from parley.files.membership import Membership
 from parley.protocol.decision.slots import SECOND_LOOK
@@ -81,8 +82,12 @@ class Bus:
         give_up = time.monotonic() + PATIENCE
         while True:
             expect = (api.STORE_FAILED, *api.NO_ROOM)
-            error = (await api.call(self.connection, subject, data, headers, expect=expect)).error
-            if error is None:
+            try:
+                reply = await api.call(self.connection, subject, data, headers, expect=expect)
+            except Refused:
+                await require_quota(self.connection, self.names, self.member)
+                raise
+            if (error := reply.error) is None:
                 return None
             if earlier := await self.read(kind, id, member):
                 return earlier
@@ -173,7 +178,14 @@ class Bus:
         return lambda: listeners.remove(listener)
 
     async def consume(
-        self, kind: Kind, role: Role, handle: Handler, *, limit: int = 64, pause: float = 0
+        self,
+        kind: Kind,
+        role: Role,
+        handle: Handler,
+        *,
+        limit: int = 64,
+        pause: float = 0,
+        writer: Writer = lambda stored: None,
     ) -> None:
         consumer = self.names.consumer(kind, role, self.member)
 
@@ -185,7 +197,9 @@ class Bus:
             return None if await self.archived.is_spent(stored, role) else await handle(stored)
 
         stream = Stream(last_seq, partial(self.read_seq, kind))
-        await ConsumerLoop(self.connection, consumer, stream, handle_in_step, limit, pause).run()
+        await ConsumerLoop(
+            self.connection, consumer, stream, handle_in_step, limit, pause, writer
+        ).run()
 
     async def read_seq(self, kind: Kind, seq: int) -> Stored | None:
         """From any replica, which is faster, and after a miss from the leader."""

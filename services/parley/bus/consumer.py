@@ -23,6 +23,7 @@ from parley.bus.errors import BusError, Full
 from parley.bus.link import Frame
 from parley.bus.names import Consumer, is_id
 from parley.bus.pulls import EXPIRES, PullRequests
+from parley.bus.quotas import UNREADABLE
 from parley.bus.stored import Stored
 from parley.protocol.errors import CheckFailed
 from parley.protocol.faults import NewerVersion, UnknownKey
@@ -34,6 +35,7 @@ from parley.runtime.logs import log, loggable
 from parley.runtime.recent import Recent
 
 Handler = Callable[[Stored], Awaitable[float | None]]
+Writer = Callable[[Stored], str | None]  # the member to whom a message's slot belongs
 
 ACK_WAIT = 1.5
 
@@ -84,10 +86,11 @@ class ConsumerLoop:
         handle: Handler,
         limit: int,
         pause: float,
+        writer: Writer = lambda stored: None,
     ) -> None:
         """With a `pause`, look for work only that often, in the background of more urgent work."""
         self._connection, self._consumer, self._stream = connection, consumer, stream
-        self._handle, self._limit, self._pause = handle, limit, pause
+        self._handle, self._limit, self._pause, self._writer = handle, limit, pause, writer
         self._loop = asyncio.get_running_loop()
         self._inbox = f"{connection.inbox}.{consumer.stream[-7:]}-{consumer.name[:5]}"
         self._pulls, self._numbers = PullRequests(consumer, wait=not pause), itertools.count()
@@ -103,9 +106,9 @@ class ConsumerLoop:
         self._pending = 0  # messages yet to be delivered, as the broker last said
         self._behind_since = math.inf
         self._read_ahead_again_at: Recent[float] = Recent(16 * _NEWEST)
-        self._done_ahead: Recent[int] = Recent(16 * _NEWEST)  # each message's time
+        self._done_ahead: Recent[tuple[int, bytes]] = Recent(16 * _NEWEST)  # time and verdict
         self._acks: list[tuple[str, bytes]] = []
-        self._naks: list[tuple[str, float]] = []
+        self._naks: list[tuple[str, float, bytes]] = []
         self._wake = asyncio.Event()
         self._draining = False
 
@@ -180,8 +183,8 @@ class ConsumerLoop:
         self._delivered = max(self._delivered, stored.seq) if stored.deliveries > 1 else stored.seq
         if job := self._jobs.get(stored.seq):
             job.reply = frame.reply
-        elif self._done_ahead.pop(str(stored.seq)) == stored.time:
-            self._acks.append((frame.reply, b"+ACK"))
+        elif (done := self._done_ahead.pop(str(stored.seq))) and done[0] == stored.time:
+            self._acks.append((frame.reply, done[1]))
         elif not self._draining:
             self._begin(stored, frame.reply)
         self._pending = stored.pending
@@ -230,15 +233,17 @@ class ConsumerLoop:
 
     async def _work(self, job: _Job) -> None:
         stored, verdict, delay = job.stored._replace(data=b""), b"+ACK", None
-        reconnects = self._connection.reconnects
+        reconnects, remark = self._connection.reconnects, b""
         try:
             if not is_id(stored.id):
-                raise CheckFailed("malformed", "its subject holds no decision id")
+                raise CheckFailed(
+                    "malformed", "its subject holds no decision id", self._writer(stored)
+                )
             delay = await self._handle_in_turn(job)
         except CheckFailed as error:
             facts = {"check": error.code, "cause": error.detail, "culprit": error.culprit}
             if isinstance(error, UnknownKey) and stored.waits_for_key:
-                delay = backoff(stored.deliveries)
+                delay, remark = backoff(stored.deliveries), UNREADABLE
                 counters.add("retries", stored.kind)
                 log().warning("will_retry", kind=stored.kind, id=stored.id, **facts)
             elif reconnects == self._connection.reconnects:
@@ -248,7 +253,10 @@ class ConsumerLoop:
         except Exception as error:
             if isinstance(error, Full | NotSaved):
                 self._connection.troubles["what it writes cannot be stored"] = self._loop.time()
-            delay = backoff(stored.deliveries if isinstance(error, NewerVersion) else 1)
+            delay = backoff(1)
+            if isinstance(error, NewerVersion):
+                delay = backoff(stored.deliveries)
+                remark = UNREADABLE
             counters.add("retries", stored.kind)
             log().error("will_retry", kind=stored.kind, id=stored.id, cause=loggable(error))
         finally:
@@ -260,9 +268,9 @@ class ConsumerLoop:
         if job.reply and delay is None:
             self._acks.append((job.reply, verdict))
         elif delay is None:
-            self._done_ahead.put(str(stored.seq), stored.time)
+            self._done_ahead.put(str(stored.seq), (stored.time, verdict))
         elif job.reply:
-            self._naks.append((job.reply, self._loop.time() + delay))
+            self._naks.append((job.reply, self._loop.time() + delay, remark))
         else:
             self._read_ahead_again_at.put(str(stored.seq), self._loop.time() + delay)
 
@@ -305,9 +313,9 @@ class ConsumerLoop:
         acks, naks, self._acks, self._naks = self._acks, self._naks, [], []
         for reply, verdict in acks:
             self._connection.send(reply, verdict)
-        for reply, due in naks:
+        for reply, due, remark in naks:
             delay = int(max(due - now, 0.01) * _NANOSECONDS)
-            self._connection.send(reply, b'-NAK {"delay":%d}' % delay)
+            self._connection.send(reply, b'-NAK {"delay":%d%b}' % (delay, remark))
         for job in self._jobs.values():
             if job.reply and now - job.touched > ACK_WAIT / 2:
                 job.touched = now

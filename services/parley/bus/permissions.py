@@ -11,6 +11,7 @@ from parley.bus.archived import may_ask_archive
 from parley.bus.change_names import ChangeNames
 from parley.bus.names import CONSUMES, JETSTREAM_API, KINDS, Names, kinds_of
 from parley.bus.presence import presence_subject
+from parley.bus.quotas import COUNTED
 from parley.protocol.group.roster import Group, Role
 from parley.protocol.messages.shapes import Kind
 
@@ -69,11 +70,12 @@ def present_members(group: Group, now: int) -> dict[str, tuple[set[Role], set[st
 
 
 def accounts(
-    group: Group, admin_login: str, now: int, *, changes: bool = False
+    group: Group, admin_login: str, now: int, *, changes: bool = False, held: Collection[str] = ()
 ) -> dict[str, object]:
     """The entries for a nats-server `accounts` block. They hold no name that a user typed.
 
     `changes` adds what a hosted group needs. A user's JWT has no room for those subjects.
+    `held` has the tokens of members that are over their quota, and may only read.
     """
     names, home = Names(group.id), f"parley-{group.id}"
     importers: dict[str, list[str]] = {}
@@ -88,6 +90,9 @@ def accounts(
             exported = subject.replace(names.api_prefix, JETSTREAM_API, 1)
             importers.setdefault(exported, []).append(account)
             imports.append({"service": {"account": home, "subject": exported}, "to": subject})
+        if names.token(member) in held:
+            slots = {names.slots(kind, member) for kind in COUNTED}
+            subjects = [subject for subject in subjects if subject not in slots]
         permissions = {
             "publish": {"allow": subjects},
             "subscribe": {"allow": may_subscribe(names, member)},

@@ -65,6 +65,11 @@ class Worker:
             if tally and tally.unrecognised:
                 raise UnknownKey("unknown_key", "a ballot's key is not in the group file")
 
+    def writer(self, stored: Stored) -> str | None:
+        """Only one owner can write a ballot's slot. A proposal's names nobody."""
+        names = self._membership.identity().group.names_by_token
+        return names.get(stored.member) if stored.kind == "ballot" else None
+
     async def _driver_for(self, stored: Stored) -> Driver | None:
         """With the proposal verified and `stored` offered. None if the decision has closed."""
         id = stored.id
@@ -81,7 +86,8 @@ class Worker:
             except BaseException as error:
                 self._open.pop(id)
                 if isinstance(error, UnknownDecision):
-                    raise CheckFailed("wrong_decision", "the ballot answers no proposal") from None
+                    cause = "the ballot answers no proposal"
+                    raise CheckFailed("wrong_decision", cause, self.writer(stored)) from None
                 raise
             if (proposal := driver.decision.proposal) and not driver.done.is_set():
                 self._open.put(
@@ -121,6 +127,8 @@ async def run_coordinator(
         worker, consume = Worker(running.bus, membership), running.bus.consume
         await running.work(
             consume("proposal", "coordinator", worker.on_proposal, limit=_IN_FLIGHT),
-            consume("ballot", "coordinator", worker.on_ballot, limit=_IN_FLIGHT),
+            consume(
+                "ballot", "coordinator", worker.on_ballot, limit=_IN_FLIGHT, writer=worker.writer
+            ),
             ready=ready,
         )

@@ -1,0 +1,148 @@
+"""Charges each write to a member, and says whose writes the server must refuse."""
+
+import asyncio
+import shutil
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from parley import clock
+from parley.broker.quotas.allowances import Allowances, Hold, Quota
+from parley.broker.quotas.meter import Meter, Write
+from parley.bus.connection import Connection
+from parley.bus.errors import BusError
+from parley.bus.names import JETSTREAM_API, Names, kinds_of
+from parley.bus.quotas import COUNTED
+from parley.protocol.group.roster import Group
+from parley.protocol.messages.shapes import Kind
+from parley.protocol.times import to_instant
+from parley.runtime.logs import Complaint, log
+from parley.runtime.recent import Recent
+
+_INTERVAL = 0.2
+_AT_ONCE = 128
+_DECISIONS = 2_048
+_UNJUDGED = 65_536
+_MINUTE = 60_000
+_CAUSES: dict[Quota, str] = {
+    "junk": "it wrote proposals that the coordinator cannot read, or answers to no proposal",
+    "disk": "it has lately stored more than the disk has left",
+}
+
+
+@dataclass(slots=True)
+class _Decision:
+    proposer: str
+    ballots: int = 0
+    last_size: int = 0
+
+
+class Quotas:
+    """It outlives the server, so that a restart for a full disk forgives nobody."""
+
+    def __init__(self, group: Callable[[], Group], disk: Path, apply: Callable[[], None]) -> None:
+        """`apply` is called whenever `held` has changed."""
+        self._group, self._disk, self._apply = group, disk, apply
+        self._allowances = Allowances(clock.now())
+        self._decisions: Recent[_Decision] = Recent(_DECISIONS)
+        self._unjudged: Recent[Write] = Recent(_UNJUDGED)  # proposals, by sequence
+        self._named_at: dict[str, int] = {}
+        self._notices: dict[str, str] = {}
+        self._released_at = 0
+        self.held: set[str] = set()  # tokens
+
+    async def start(self, connection: Connection) -> None:
+        """Call with the administrator's connection, before members are told of the server."""
+        self._meter = Meter(connection, Names(self._group().id, JETSTREAM_API))
+        await self._meter.listen()
+        await self._count()
+
+    async def run(self) -> None:
+        """Until cancelled."""
+        stalled = Complaint("error", "quotas_stalled")
+        while True:
+            await asyncio.sleep(_INTERVAL)
+            try:
+                await self._count()
+                await self._hold_back()
+                stalled.cause = ""
+            except (BusError, OSError) as error:
+                stalled.tell(error)
+                self._meter.start_again()
+
+    async def _count(self) -> None:
+        # Proposals are fetched last, so that every one that the rest refer to is known.
+        verdicts, kinds = self._meter.verdicts(), kinds_of(self._group())
+        writes = {kind: await self._meter.writes(kind) for kind in COUNTED if kind in kinds}
+        for write in writes.pop("proposal"):
+            self._allowances.stored(write.writer, write.size)
+            self._decisions.put(write.id[:64], _Decision(write.writer))
+            self._unjudged.put(str(write.seq), write._replace(id=""))
+        for seq, is_junk in verdicts:
+            if (judged := self._unjudged.pop(str(seq))) and is_junk:
+                self._charge_junk("proposal", judged)
+        for kind, answers in writes.items():
+            for start in range(0, len(answers), _AT_ONCE):
+                await self._charge_answers(kind, answers[start : start + _AT_ONCE])
+
+    async def _charge_answers(self, kind: Kind, writes: list[Write]) -> None:
+        unknown = []
+        for write in writes:
+            self._allowances.stored(write.writer, write.size)
+            if decision := self._decisions.get(write.id):
+                if kind == "ballot":
+                    self._charge_proposer(decision, write.size)
+            elif write.writer in self.held:
+                self._charge_junk(kind, write)  # a flood's tail is not worth looking up
+            else:
+                unknown.append(write)
+        if unknown:
+            found = await asyncio.gather(*(self._meter.is_proposed(it.id) for it in unknown))
+            for write, is_proposed in zip(unknown, found, strict=True):
+                if not is_proposed:
+                    self._charge_junk(kind, write)
+            await self._hold_back()
+
+    def _charge_proposer(self, decision: _Decision, size: int) -> None:
+        """A proposer also pays for the ballots that it calls for, so it runs out before owners do.
+
+        Honest ballots are of one size. Only what two owners' have in common is charged, so that no
+        owner can run up the proposer's bill alone.
+        """
+        decision.ballots += 1
+        common, decision.last_size = min(size, decision.last_size), size
+        self._allowances.stored(decision.proposer, common * (2 if decision.ballots == 2 else 1))
+
+    def _charge_junk(self, kind: Kind, write: Write) -> None:
+        self._allowances.junk(write.writer, write.size)
+        if (now := clock.now()) > self._named_at.get(write.writer, 0) + _MINUTE:
+            self._named_at[write.writer] = now
+            log().warning("junk_stored", kind=kind, culprit=self._name(write.writer))
+
+    async def _hold_back(self) -> None:
+        now = clock.now()
+        holds = self._allowances.holds(now, shutil.disk_usage(self._disk).free)
+        holds.pop("", None)
+        if self.held - holds.keys():
+            self._released_at = now
+        # A notice stays until the server has surely stopped refusing its member.
+        kept = self._notices if now < self._released_at + _MINUTE else {}
+        self._notices = kept | {token: _notice(hold) for token, hold in holds.items()}
+        await self._meter.post(self._notices)
+        if holds.keys() == self.held:
+            return
+        for token in holds.keys() - self.held:
+            facts = {"quota": holds[token].quota, "cause": self._notices[token]}
+            log().error("over_quota", culprit=self._name(token), **facts)
+        for token in self.held - holds.keys():
+            log().info("within_quota", member=self._name(token))
+        self.held = set(holds)
+        self._apply()
+
+    def _name(self, token: str) -> str | None:
+        return self._group().names_by_token.get(token)
+
+
+def _notice(hold: Hold) -> str:
+    until = to_instant(hold.until + _MINUTE)
+    return f"{_CAUSES[hold.quota]}; it can write again by {until:%Y-%m-%d %H:%M} UTC"

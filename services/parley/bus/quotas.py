@@ -1,0 +1,35 @@
+"""What members and the broker tell each other about quotas. See `parley.broker.quotas`."""
+
+from contextlib import suppress
+
+import msgspec
+
+from parley.bus import api
+from parley.bus.connection import Connection
+from parley.bus.errors import BusError, Full
+from parley.bus.names import Names
+from parley.bus.presence import presence_subject
+from parley.protocol.messages.shapes import Kind
+
+# Receipts and audit records are not counted: to hold the coordinator back would stop everyone.
+COUNTED: tuple[Kind, ...] = ("seed", "ballot", "confirm", "proposal")
+
+# The consumer with which the broker counts. Its metadata says who is held back, and why.
+METER = "quota"
+
+# In a request to have a message again: it is kept only because it cannot be read yet.
+UNREADABLE = b',"unreadable":true'
+
+
+class OverQuota(Full):
+    """The broker takes no more writes from this member for a while."""
+
+
+async def require_quota(connection: Connection, names: Names, member: str) -> None:
+    """Call once a write has been refused. Raises if this is why."""
+    notices: dict[str, str] = {}
+    with suppress(BusError):  # other brokers keep no quotas
+        meter = await api.call(connection, presence_subject(names, METER))
+        notices = msgspec.convert(meter.config.get("metadata", {}), dict[str, str])
+    if notice := notices.get(names.token(member)):
+        raise OverQuota(f"{member} is over its quota at the broker: {notice}") from None

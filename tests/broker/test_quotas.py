@@ -1,0 +1,125 @@
+"""A member that writes junk is named and held back, and nobody else is."""
+
+import asyncio
+import os
+from contextlib import suppress
+from types import SimpleNamespace
+
+import msgspec
+import pytest
+
+from parley.broker.quotas import allowances, keeper
+from parley.broker.quotas.allowances import Allowances
+from parley.bus.quotas import OverQuota
+from parley.protocol.limits import MIB
+from tests.network import eventually
+
+HOUR, DAY, GIB = 3_600_000, 86_400_000, 1024 * MIB
+
+
+def new_id():
+    return os.urandom(16).hex()
+
+
+async def until_refused(write):
+    async with asyncio.timeout(30):
+        with pytest.raises(OverQuota) as refusal:
+            while True:
+                await write()
+                await asyncio.sleep(0.01)
+    return str(refusal.value)
+
+
+def culprits(logged, event="over_quota"):
+    return {found["culprit"] for found in logged(event)}
+
+
+def test_junk_is_forgiven_at_a_fixed_rate_however_fast_it_came():
+    used = Allowances(0)
+    for _ in range(1_024):
+        used.junk("ana", 1)
+    assert used.holds(0, GIB) == {}
+    used.junk("ana", 32 * MIB)
+    until = used.holds(0, GIB)["ana"].until
+    assert until == pytest.approx(2.1 * HOUR)
+    assert list(used.holds(until - 1_000, GIB)) == ["ana"]
+    assert used.holds(until + 1_000, GIB) == {}
+
+
+def test_heavy_use_is_held_back_only_once_it_passes_what_the_disk_has_left():
+    used = Allowances(0)
+    for hour in range(1, 100):
+        used.stored("ana", 4 * GIB)
+        assert used.holds(hour * HOUR, 100 * GIB) == {}
+    used.stored("ana", 60 * GIB)
+    assert used.holds(99 * HOUR, 50 * GIB)["ana"].quota == "disk"
+    assert used.holds(99 * HOUR, 500 * GIB) == {}  # the disk was enlarged
+
+
+async def test_an_owner_is_named_told_why_and_let_in_again(network, logged, monkeypatch):
+    net = await network()
+    await net.start()
+    ana, bob = (await net.client("Ana")).bus, (await net.client("Bob")).bus
+    why = await until_refused(lambda: ana.store("ballot", new_id(), bytes(MIB), "Ana"))
+    assert "Ana is over its quota" in why and "answers to no proposal" in why and "UTC" in why
+    assert culprits(logged) == culprits(logged, "junk_stored") == {"Ana"}
+    await eventually(lambda: culprits(logged, "message_dropped") == {"Ana"})
+    assert await bob.store("ballot", new_id(), b"a little junk", "Bob") is None
+
+    deciding = asyncio.create_task(net.decide())
+    await eventually(lambda: any("quota" in it["cause"] for it in logged("will_retry")))
+    monkeypatch.setitem(allowances._PERIOD, "junk", 1)
+    assert (await deciding).status == "agreed"
+    assert [it["member"] for it in logged("within_quota")] == ["Ana"]
+
+
+@pytest.mark.parametrize("junk", [b"junk", msgspec.msgpack.encode({"version": 2})])
+async def test_a_proposer_is_named_by_its_account_whatever_its_headers_say(
+    network, logged, monkeypatch, junk
+):
+    monkeypatch.setattr(allowances, "JUNK_MESSAGES", 8)
+    net = await network()
+    await net.start("coordinator")
+    bus = (await net.client()).bus
+    rival = f'{{"acc":"parley-{bus.names.group_id}-{bus.names.token("Bob")}"}}'
+    # The server replaces one such header, so send more.
+    forged = {"Nats-Request-Info": f"{rival}\r\nNats-Request-Info: {rival}", "Nats-Msg-Size": "0"}
+    for _ in range(12):
+        await bus.connection.request(bus.names.slot("proposal", new_id()), junk, forged)
+    await eventually(lambda: logged("reloaded"))
+    with pytest.raises(OverQuota, match="coordinator cannot read"):
+        await net.decide()
+    assert culprits(logged) == {"proposer"}
+
+
+async def test_honest_decisions_are_never_junk(network, logged, monkeypatch):
+    monkeypatch.setattr(allowances, "JUNK_MESSAGES", 1)
+    monkeypatch.setattr(keeper, "_DECISIONS", 1)  # so that answers outlive the broker's memory
+    net = await network(ballots="blind")
+    await net.start()
+    assert {it.status for it in await asyncio.gather(*(net.decide() for _ in range(6)))} == {
+        "agreed"
+    }
+    ana = (await net.client("Ana")).bus
+    await until_refused(lambda: ana.store("seed", new_id(), b"junk", "Ana"))
+    assert [(it["kind"], it["culprit"]) for it in logged("junk_stored")] == [("seed", "Ana")]
+
+
+@pytest.mark.parametrize(
+    ("voters", "held"), [(["Ana", "Bob", "Cara"], "proposer"), (["Ana"], "Ana")]
+)
+async def test_large_ballots_count_against_whoever_caused_them(
+    network, logged, monkeypatch, voters, held
+):
+    monkeypatch.setattr(allowances, "LEAST_DISK", 0)
+    disk = SimpleNamespace(disk_usage=lambda path: SimpleNamespace(free=8 * MIB))
+    monkeypatch.setattr(keeper, "shutil", disk)
+    net = await network()
+    buses = {name: (await net.client(name)).bus for name in ("proposer", *net.owners)}
+    with suppress(OverQuota):
+        for _ in range(9 // len(voters)):
+            await buses["proposer"].store("proposal", id := new_id(), b"small")
+            for name in net.owners:
+                await buses[name].store("ballot", id, bytes(MIB if name in voters else 9), name)
+    await eventually(lambda: logged("reloaded"))
+    assert [(it["culprit"], it["quota"]) for it in logged("over_quota")] == [(held, "disk")]
