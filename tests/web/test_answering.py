@@ -1,6 +1,8 @@
 """The console signs only what its preview showed, and runs a daemon no laxer than the last."""
 
+import asyncio
 import json
+import re
 
 from parley.owner import Policy
 from tests.network import eventually
@@ -42,6 +44,28 @@ async def test_marks_are_kept_across_pages_and_unmarked_options_are_red_lines(ne
     finding = (await (await net.client("Ana")).look_up(id)).finding
     assert {n: v for n, v in enumerate(finding.verdicts["Ana"]) if v >= 0}.keys() == {3, 119}
     assert "See how it stands" in (await ana.post(path, sending)).text
+
+
+async def test_an_option_that_is_cut_short_can_be_read_whole(net, ana):
+    id = await propose(
+        net, ana, [{"terms": "a" * 300 + " <no refunds> " + "z" * 300}, {"terms": ""}]
+    )
+    listed = await ana.get(f"/inbox/{id}")
+    assert "no refunds" not in listed.text
+    assert re.findall(r"/options/\d+", listed.text) == ["/options/1"]
+    assert "&lt;no refunds&gt;" in (await ana.get(f"/decisions/{id}/options/1")).text
+    assert (await ana.get(f"/decisions/{id}/options/0")).status_code == 400
+
+
+async def test_the_inbox_does_not_wait_for_a_slow_search_of_the_broker(net, ana, monkeypatch):
+    async def never(_):
+        await asyncio.Event().wait()
+
+    monkeypatch.setattr("parley.client.owner.open_ids", never)
+    id = await propose(net, ana)
+    assert id in (await ana.get("/")).text
+    await ana.post(f"/inbox/{id}", {"how": "decline", "step": "send"})
+    assert "Nothing waits for you" in (await ana.get("/")).text
 
 
 async def test_a_sheet_that_changes_after_its_preview_is_not_sent(net, ana):

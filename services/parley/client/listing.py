@@ -1,15 +1,18 @@
-"""The group's decisions, a page at a time, for a program that stays open."""
+"""Lists that answer promptly however long the history is, for a program that stays open."""
 
 import asyncio
 import time
 from typing import NamedTuple
 
 from parley.client.client import Client
+from parley.client.owner import Inbox, OwnerSession
 from parley.runtime.recent import Recent
 from parley.runtime.tasks import cancel_all
 
 _KEPT = 2_000
 _GOOD_FOR = 30.0  # seconds; an auditor can still refute what was confirmed
+_SEARCH_PATIENCE = 0.1
+_SEARCH_REST = 60.0
 
 
 class Row(NamedTuple):
@@ -19,7 +22,7 @@ class Row(NamedTuple):
 
 
 class Listing:
-    """Each row is verified, which takes time for a large decision, so rows are kept."""
+    """The group's decisions. Verifying a large one takes time, so rows are kept."""
 
     def __init__(self) -> None:
         self._rows: Recent[Row] = Recent(_KEPT)
@@ -52,6 +55,38 @@ class Listing:
             stored = await client.bus.read_seq("proposal", number)
             summary = await client.summary(stored.id) if stored else {}
             self._rows.put(key, Row(stored.time if stored else 0, summary, time.monotonic()))
+
+
+class LiveInbox:
+    """Asking the broker for what the daemon has missed can take a search of all its decisions.
+
+    A search that is slow goes on in the background, and is then not repeated for a while.
+    """
+
+    def __init__(self, owner: OwnerSession) -> None:
+        self._owner = owner
+        self._search: asyncio.Task[Inbox] | None = None
+        self._found = Inbox([], 0, 0, None)
+        self._rest_until = 0.0
+
+    async def aclose(self) -> None:
+        await cancel_all([self._search] if self._search else [])
+
+    async def current(self) -> Inbox:
+        if self._search is None and time.monotonic() >= self._rest_until:
+            self._search = search = asyncio.create_task(self._owner.inbox())
+            if (await asyncio.wait([search], timeout=_SEARCH_PATIENCE))[0]:
+                self._search, self._found = None, search.result()
+                return self._found
+        if (ended := self._search) and ended.done():
+            self._search, self._found = None, ended.result()
+            self._rest_until = time.monotonic() + (0 if self._found.gap else _SEARCH_REST)
+        held, records = self._owner.held(self._owner.membership.now()), self._owner.records
+        missed = [
+            e for e in self._found.waiting if e.deadline >= held.now and not records.knows(e.id)
+        ]
+        waiting = sorted(held.waiting + missed, key=lambda entry: entry.deadline)
+        return held._replace(waiting=waiting, gap=self._found.gap)
 
 
 def _key(client: Client, number: int) -> str:

@@ -123,7 +123,13 @@ class OwnerSession:
             return await self._whole_inbox()
         except ParleyError as error:
             gap = f"cannot ask the broker, so open decisions may be missing here: {error}"
-            return self._held(clock.now())._replace(gap=gap)
+            return self.held(clock.now())._replace(gap=gap)
+
+    def held(self, now: int) -> Inbox:
+        """What the daemon holds, without asking the broker."""
+        held = [entry for entry in self.records.held() if entry.deadline >= now]
+        waiting = [entry for entry in held if entry.state == "waiting"]
+        return Inbox(waiting, len(held) - len(waiting), now, None)
 
     def history(
         self,
@@ -302,16 +308,11 @@ class OwnerSession:
         except ParleyError:
             return False
 
-    def _held(self, now: int) -> Inbox:
-        held = [entry for entry in self.records.held() if entry.deadline >= now]
-        waiting = [entry for entry in held if entry.state == "waiting"]
-        return Inbox(waiting, len(held) - len(waiting), now, None)
-
     async def _whole_inbox(self) -> Inbox:
         bus, name = (await self.member.client()).bus, self.membership.identity().name
         ids = await open_ids(bus)
         known = {id: self.records.find(id) for id in ids if self.records.knows(id)}
-        held = self._held(self.membership.now())  # after `knows`, so that none is in neither
+        held = self.held(self.membership.now())  # after `knows`, so that none is in neither
         entries, gap = list(held.waiting), None
         others = list(ids - {entry.id for entry in entries})
 

@@ -10,9 +10,9 @@ from parley.bus.changes import is_listed, name_in
 from parley.bus.errors import Unreachable
 from parley.client.changes import Changes, Waiting
 from parley.client.client import Client
-from parley.client.listing import Listing
+from parley.client.listing import Listing, LiveInbox
 from parley.client.member import Member
-from parley.client.owner import OwnerSession
+from parley.client.owner import Inbox, OwnerSession
 from parley.files.disk import StrPath
 from parley.files.folder import Folder
 from parley.files.membership import load_group
@@ -21,9 +21,11 @@ from parley.owner.records import Records
 from parley.owner.stand_in import StandIn
 from parley.protocol.errors import InputError, ParleyError
 from parley.protocol.group.identity import Identity
+from parley.protocol.group.revisions import is_draft
 from parley.protocol.group.roster import Group, Role
+from parley.runtime.tasks import together
 
-_LOOK_EVERY = 0.5
+_LOOK_EVERY = 1.0
 _AWAY = "the connection to the broker is lost; it comes back by itself"
 
 
@@ -44,6 +46,8 @@ class MemberSession:
         self.folder = Folder(data) if Folder(data).exists() else None
         self._exits = AsyncExitStack()
         self._owner: OwnerSession | None = None
+        self._inbox: LiveInbox | None = None
+        self.must_accept = False  # whether a change waits for this member, as `attend` last saw
         self._changes: Changes | None = None
         self._connecting = asyncio.Lock()
         self._stand_in: StandIn | None = None
@@ -96,6 +100,13 @@ class MemberSession:
             self._owner = self._closing(OwnerSession(self.data, self.member))
         return self._owner
 
+    async def inbox(self) -> Inbox:
+        """As `OwnerSession.inbox`, but quick enough to ask every second."""
+        if self._inbox is None:
+            self._inbox = LiveInbox(self.owner())
+            self._exits.push_async_callback(self._inbox.aclose)
+        return await self._inbox.current()
+
     async def changes(self) -> Changes:
         async with self._connecting:
             if self._changes is None:
@@ -106,14 +117,26 @@ class MemberSession:
 
     async def waiting_change(self) -> Waiting | None:
         """Only a hosted group has any."""
-        return await (await self.changes()).waiting() if self.folder else None
+        waiting = await (await self.changes()).waiting() if self.folder else None
+        self.must_accept = bool(
+            waiting and self.name in waiting.missing and not is_draft(waiting.offer.group)
+        )
+        return waiting
 
     async def attend(self, notify: Hook | None = None) -> None:
-        """Until cancelled: wait to be let in, and then run an owner's daemon unless one is up."""
-        while not self.holds("owner"):
+        """Until cancelled: follow the group's changes, and stand in for an owner's daemon."""
+        await together(self._follow_changes(), self._stand_in_as_owner(notify))
+
+    async def _follow_changes(self) -> None:
+        while True:
             with suppress(ParleyError):  # whoever needs the broker reports that
-                if self.folder:
-                    await (await self.changes()).group()
+                await self.waiting_change()
+            await asyncio.sleep(_LOOK_EVERY)
+
+    async def _stand_in_as_owner(self, notify: Hook | None) -> None:
+        # An owner that has only just joined is told by its daemon when there is a group to accept.
+        is_new_owner = self.identity() is None and self.folder and self.folder.sheets.is_dir()
+        while not (is_new_owner or self.holds("owner")):
             await asyncio.sleep(_LOOK_EVERY)
         self._stand_in = StandIn(self.data, notify)
         await self._stand_in.run()

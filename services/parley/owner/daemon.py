@@ -74,7 +74,8 @@ async def run_owner(
         nullcontext() if standing_in else announced(Path(data)),
     ):
         if not (standing_in and records.settings()):
-            files = _settings(endpoint, group=group, key=key, sheet=sheet)
+            is_own = Folder(data).exists() and sheet == Folder(data).sheets  # it may be moved
+            files = _settings(endpoint, group=group, key=key, sheet=None if is_own else sheet)
             records.remember(files | _limits(sheet, policy or Policy(), ask))
         async with daemon("owner", endpoint, membership, metrics) as running:
             voter = Voter(running.bus, membership, records, sheets, current_policy, notices, ask)

@@ -1,5 +1,6 @@
 """The group's decisions, and each with its progress, checks, receipt and report."""
 
+import json
 from dataclasses import replace
 
 from starlette.requests import Request
@@ -53,6 +54,16 @@ async def show(request: Request) -> Response:
     )
 
 
+async def show_option(request: Request) -> Response:
+    """Whole, since a list cuts a long option short."""
+    standing = await (await session_of(request).client()).look_up(request.path_params["id"])
+    proposal, number = standing.proposal, request.path_params["number"]
+    if proposal is None or not 1 <= number <= proposal.count:
+        raise InputError(f"you can read no option {number} in decision {standing.id}")
+    text = json.dumps(proposal.options[number - 1], indent=2, ensure_ascii=False)
+    return render(request, "option.html", proposal=proposal, number=number, text=text)
+
+
 async def save_receipt(request: Request) -> Response:
     finding = await _finding(request)
     return _download(receipt_bytes(finding), f"receipt-{finding.id}.json")
@@ -84,6 +95,7 @@ def _download(content: bytes, name: str) -> Response:
 routes = [
     Route("/decisions", index),
     Route("/decisions/{id}", show),
+    Route("/decisions/{id}/options/{number:int}", show_option),
     Route("/decisions/{id}/receipt", save_receipt),
     Route("/decisions/{id}/report", save_report),
 ]

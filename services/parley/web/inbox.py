@@ -11,7 +11,7 @@ async def show(request: Request) -> Response:
     session = session_of(request)
     if not session.holds("owner"):
         return redirect(request, "/decisions" if session.identity() else "/group")
-    inbox = await session.owner().inbox()
+    inbox = await session.inbox()
     paging = Paging.of(request.query_params.get("page"), len(inbox.waiting))
     return render(request, "inbox.html", inbox=inbox, paging=paging)
 
