@@ -53,7 +53,12 @@ class Killed(Exception):
 
 @pytest.mark.parametrize(
     ("step", "when"),
-    [("_save", "before"), ("_save", "after"), ("_restore", "before"), ("_restore", "after")],
+    [
+        ("_save", "before"),
+        ("_save", "after"),
+        ("restore_snapshot", "before"),
+        ("restore_snapshot", "after"),
+    ],
 )
 async def test_a_kill_at_any_step_loses_nothing(released, monkeypatch, step, when):
     net, real = released, getattr(unlocking, step)

@@ -47,6 +47,8 @@ _SECTIONS = {
         "broker": "Run or configure the NATS server",
         "coordinator": "Run a coordinator worker",
         "auditor": "Run an auditor",
+        "backup": "Copy a folder into one file, with nothing stopped",
+        "restore": "Make a folder from a backup",
         "doctor": "Say what is wrong, and what to do",
     },
 }

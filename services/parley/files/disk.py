@@ -3,9 +3,10 @@
 import errno
 import os
 import sys
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import BinaryIO
 
 from parley.protocol.errors import InputError, LimitError
 from parley.protocol.limits import MIB
@@ -48,11 +49,18 @@ def write_bytes(
     path: StrPath, data: bytes | Iterable[bytes], *, mode: int = 0o600, replace: bool = True
 ) -> None:
     """Write all of `data` or nothing. The default mode suits anything that holds verdicts."""
-    target, chunks = Path(path), [data] if isinstance(data, bytes) else data
+    with writing(path, mode=mode, replace=replace) as file:
+        file.writelines([data] if isinstance(data, bytes) else data)
+
+
+@contextmanager
+def writing(path: StrPath, *, mode: int = 0o600, replace: bool = True) -> Iterator[BinaryIO]:
+    """The file appears, on disk, only once the block has ended without an error."""
+    target = Path(path)
     try:
         if replace and target.exists() and not target.is_file():
             with target.open("wb") as file:  # a pipe or a device cannot be renamed over
-                file.writelines(chunks)
+                yield file
             return
         target = target.resolve()
         draft = target.with_name(f".{target.name}.{os.urandom(4).hex()}")
@@ -60,7 +68,7 @@ def write_bytes(
             with os.fdopen(
                 os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb"
             ) as file:
-                file.writelines(chunks)
+                yield file
                 file.flush()
                 _sync(file.fileno())
             (os.replace if replace else os.link)(draft, target)

@@ -3,6 +3,7 @@
 import asyncio
 import sqlite3
 from collections.abc import Iterator
+from contextlib import closing
 from itertools import takewhile
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, Self
@@ -93,6 +94,16 @@ _IF_WAITING = "WHERE id = ? AND state = 'waiting'"
 
 def _garbled(id: str, ballot: OwnBallot | None) -> str | None:
     return id if ballot and ballot.blind else None
+
+
+def note_restored(path: Path) -> None:
+    """If this file is an owner's records, date them from now.
+
+    They lack every ballot since the backup, so no older blind proposal may be answered unasked.
+    """
+    if path.name == _FORMAT.file_name:
+        with closing(open_existing(path.parent, _FORMAT)) as database:
+            database.execute("UPDATE folder SET created = max(created, ?)", (clock.now(),))
 
 
 class Records:
@@ -223,7 +234,7 @@ class Records:
         return self._database.execute(query, (id,)).fetchone() is not None or id in self.pruned
 
     def created(self) -> int:
-        """When the member joined, or a daemon first ran on this folder, by this machine's clock."""
+        """When this folder was first used, or was restored, by this machine's clock."""
         return int(self._database.execute("SELECT created FROM folder").fetchone()[0])
 
     def has_ballot(self, id: str) -> bool:

@@ -26,6 +26,7 @@ from parley.runtime.logs import Complaint, log
 
 NOTICE = TRUSTED_FOR + 1  # seconds until every member has read a change of the retention
 KEEP_PARCELS = 600.0
+PAUSE_FILE = "pause.lock"  # nothing is moved while a backup has it locked
 
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 0.05, 60.0
 
@@ -77,7 +78,7 @@ class Archiver:
                         sweep = Sweep(self._bus, self._store, retention)
                         swept_under = (retention, reconnects)
                     await self._bus.clock.check()
-                    if moved := await sweep.run(group()):
+                    if moved := await self._unless_paused(sweep, group()):
                         log().info("archived", decisions=moved)
                 stalled.cause = ""
             except ParleyError as error:
@@ -87,6 +88,14 @@ class Archiver:
                 await asyncio.sleep(1)
             pause = retention.keep_ballots / 1000 / 4
             await asyncio.sleep(min(max(pause, _SHORTEST_PAUSE), _LONGEST_PAUSE))
+
+    async def _unless_paused(self, sweep: Sweep, group: Group) -> int:
+        with (self._folder / PAUSE_FILE).open("rb") as lock:
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                return 0
+            return await sweep.run(group)
 
     async def _tell_members(self, wanted: Retention) -> Retention:
         """Members go by the shortest times ever used, since what has left does not come back."""
@@ -123,6 +132,7 @@ class Archiver:
             return
         try:
             make_folder(self._folder)
+            (self._folder / PAUSE_FILE).touch()
             lock = self._stack.enter_context((self._folder / "archive.lock").open("w"))
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
             self._is_locked = True

@@ -9,7 +9,6 @@ after a kill at any step, `finish_unlocking` goes on from there.
 
 import asyncio
 import os
-from collections.abc import Iterator
 from pathlib import Path
 
 import msgspec
@@ -17,19 +16,16 @@ import msgspec
 from parley.broker.archive.streams import configure, describe, is_locked
 from parley.bus import api
 from parley.bus.bus import Bus
-from parley.bus.connection import PATIENCE, RETRY_PAUSE
-from parley.bus.errors import BusError, NoStream, Unreachable
-from parley.bus.link import Frame
+from parley.bus.connection import RETRY_PAUSE
+from parley.bus.errors import NoStream
+from parley.bus.snapshots import restore_snapshot, take_snapshot
 from parley.bus.streams import stream_config
-from parley.files.disk import write_bytes
+from parley.files.disk import writing
 from parley.protocol.errors import InputError, ParleyError
 from parley.protocol.messages.shapes import Kind
 from parley.runtime.logs import log
 
 MOVED: tuple[Kind, ...] = ("proposal", "seed", "ballot", "receipt", "confirm")
-
-_CHUNK = 128 * 1024
-_LONGEST_SILENCE = 600  # seconds. The last step of a restore reads the whole stream
 
 
 class _Replica(msgspec.Struct):
@@ -41,14 +37,9 @@ class _Cluster(msgspec.Struct):
     replicas: list[_Replica] = []
 
 
-class _Reply(msgspec.Struct):
-    """The one that begins a snapshot is the first line of its file. The server's bytes follow."""
-
+class _Info(msgspec.Struct):
     config: dict[str, object] = {}
-    state: dict[str, object] = {}
     cluster: _Cluster = msgspec.field(default_factory=_Cluster)
-    deliver_subject: str = ""
-    error: api.Failure | None = None
 
 
 async def unlock(bus: Bus, kind: Kind, folder: Path) -> None:
@@ -80,7 +71,9 @@ async def _finish(bus: Bus, kind: Kind, folder: Path) -> None:
         if found:
             delete = bus.names.api("STREAM.DELETE", kind)
             await api.call(bus.connection, delete, expect=(api.NO_STREAM,))
-        await _restore(bus, kind, path)
+        with path.open("rb") as snapshot:
+            unlocked = {"deny_delete": False, "deny_purge": False}
+            await restore_snapshot(bus.connection, bus.names, snapshot, unlocked)
         await _until_replicated(bus, kind)
         await asyncio.to_thread(os.sync)  # the server does not sync what it restores
     elif path.exists() and found and is_locked(found.config):
@@ -104,89 +97,16 @@ def _fence(bus: Bus, kind: Kind) -> str:
 
 
 async def _save(bus: Bus, kind: Kind, path: Path) -> None:
-    replies, chunks = await _Mailbox.open(bus), await _Mailbox.open(bus)
-    wanted = msgspec.json.encode({"deliver_subject": chunks.subject, "chunk_size": _CHUNK})
-    snapshot = await replies.ask(bus.names.api("STREAM.SNAPSHOT", kind), wanted)
-    loop = asyncio.get_running_loop()
-
-    async def next_chunk() -> bytes:
-        chunk = await chunks.next()
-        if chunk.status not in (b"", b"204"):
-            raise BusError(f"the broker broke off its snapshot of the {kind} stream")
-        if chunk.reply:
-            bus.connection.send(chunk.reply, b"")
-        return chunk.data
-
-    def contents() -> Iterator[bytes]:
-        yield msgspec.json.encode(snapshot) + b"\n"
-        while data := asyncio.run_coroutine_threadsafe(next_chunk(), loop).result():
-            yield data
-
-    await asyncio.to_thread(write_bytes, path, contents())
-
-
-async def _restore(bus: Bus, kind: Kind, path: Path) -> None:
-    replies = await _Mailbox.open(bus)
-    with path.open("rb") as file:
-        saved = msgspec.json.decode(file.readline(), type=_Reply)
-        config = saved.config | {"deny_delete": False, "deny_purge": False}
-        request = msgspec.json.encode({"config": config, "state": saved.state})
-        begun = await replies.ask(bus.names.api("STREAM.RESTORE", kind), request)
-        while chunk := file.read(_CHUNK):
-            await replies.ask(begun.deliver_subject, chunk)
-    made = await replies.ask(begun.deliver_subject, b"")
-    if any(made.state.get(name) != saved.state[name] for name in ("messages", "last_seq")):
-        raise BusError(f"the broker restored only part of {path}")
+    with writing(path) as file:
+        await take_snapshot(bus.connection, bus.names, bus.names.stream(kind), file, consumers=True)
 
 
 async def _until_replicated(bus: Bus, kind: Kind) -> None:
     """In a cluster one node takes the restore, and the others then copy from it."""
-    replies = await _Mailbox.open(bus)
     while True:
-        found = await replies.ask(bus.names.api("STREAM.INFO", kind), b"")
+        frame = await bus.connection.request(bus.names.api("STREAM.INFO", kind))
+        found = msgspec.json.decode(frame.data, type=_Info)
         copies = 1 + sum(replica.current and not replica.lag for replica in found.cluster.replicas)
-        if copies == found.config["num_replicas"]:
+        if copies == found.config.get("num_replicas"):
             return
         await asyncio.sleep(RETRY_PAUSE)
-
-
-class _Mailbox:
-    """For requests that must not be repeated, and for a snapshot's chunks."""
-
-    def __init__(self, bus: Bus) -> None:
-        self._connection, self._reconnects = bus.connection, bus.connection.reconnects
-        self.subject = f"{bus.connection.inbox}.{os.urandom(8).hex()}"
-        self._frames: asyncio.Queue[Frame] = asyncio.Queue()
-
-    @classmethod
-    async def open(cls, bus: Bus) -> "_Mailbox":
-        mailbox = cls(bus)
-        await bus.connection.subscribe(mailbox.subject, mailbox._frames.put_nowait)
-        return mailbox
-
-    async def next(self) -> Frame:
-        for _ in range(_LONGEST_SILENCE):
-            try:
-                async with asyncio.timeout(1):
-                    frame = await self._frames.get()
-            except TimeoutError:
-                frame = None
-            # After a lost connection, a chunk may be missing.
-            if self._connection.reconnects != self._reconnects or not self._connection.is_up:
-                break
-            if frame:
-                return frame
-        raise Unreachable("the broker went silent while a stream was remade; start again")
-
-    async def ask(self, subject: str, data: bytes) -> _Reply:
-        for _ in range(int(PATIENCE / RETRY_PAUSE)):
-            self._connection.send(subject, data, self.subject)
-            if (frame := await self.next()).status != b"503":
-                break
-            await asyncio.sleep(RETRY_PAUSE)  # nobody got it: a cluster's routes lag
-        if frame.status or frame.data.startswith(b"-ERR"):
-            raise BusError(f"the broker refused {subject}: {(frame.data or frame.status).decode()}")
-        reply = msgspec.json.decode(frame.data or b"{}", type=_Reply)
-        if reply.error:
-            raise BusError(f"the broker refused {subject}: {reply.error.description}")
-        return reply
