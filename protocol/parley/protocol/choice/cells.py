@@ -13,7 +13,7 @@ from typing import TypeAlias, TypeVar, cast
 from msgspec import Struct
 
 from parley.protocol.choice.values import Json, fold
-from parley.protocol.choice.zones import DAY, EPOCH, MICROSECOND, to_wall
+from parley.protocol.choice.zones import DAY, EPOCH, to_wall
 
 T = TypeVar("T")
 
@@ -45,7 +45,7 @@ _KINDS = {
 _DATE = r"\d{4}-\d\d-\d\d"
 _TIME = r"(?:[01]\d|2[0-3]):\d\d(?::\d\d(?:[.,]\d+)?)?(?:z|[+-]\d\d(?::?[0-5]\d)?)?"
 _SLOT = r"\d\d:\d\d-\d\d:\d\d"  # "09:00-11:00" is two hours, not nine o'clock in Samoa
-_MOMENT = re.compile(rf"({_DATE})|(?:({_DATE})t|(?:({_DATE}) )?(?!{_SLOT}))({_TIME})", re.ASCII)
+_MOMENT = re.compile(rf"(?:({_DATE})t|(?:({_DATE}) )?(?!{_SLOT}))({_TIME})|({_DATE})", re.ASCII)
 _LATE_TIME = re.compile(r"((?:[01]\d|2[0-3]):\d\d(?::\d\d)?) next day", re.ASCII)
 _WESTERN_TIME = re.compile(rf"((?:{_DATE} )?(\d\d:\d\d))-((?:0\d|1[0-2]):[03]0)", re.ASCII)
 _WALL_EPOCH = EPOCH.replace(tzinfo=None)
@@ -71,7 +71,7 @@ def read_cells(values: list[Json]) -> list[Cell]:
     types = set(map(type, values))
     if types <= _NUMBER_TYPES:
         return cast("list[Cell]", values)
-    if types == {str} or types == {bool}:
+    if types <= {str, bool, type(None)}:  # of which none equals another, as 1 does True
         if 2 * len(distinct := set(values)) > len(values):
             return list(map(read_cell, values))
         cells = {value: read_cell(value) for value in distinct}
@@ -83,16 +83,17 @@ def _read_moment(text: str) -> Moment | None:
     match = _MOMENT.fullmatch(text)
     if match is None:
         return _read_late_time(text)
-    day, time = match[1] or match[2] or match[3], match[4]
+    before_t, before_space, time, alone = match.groups()
+    day = before_t or before_space or alone
     try:
-        moment = datetime.fromisoformat(f"{day or '1970-01-01'}T{time or '00:00'}".upper())
+        moment = datetime.fromisoformat(text.upper() if day else f"1970-01-01T{text.upper()}")
     except ValueError:
         return None
     if moment.tzinfo is None:
-        kind = WALL if day and time else DATE if day else TIME
-        return Moment(kind, (moment - _WALL_EPOCH) // MICROSECOND)
-    kind = INSTANT if day else "time with an offset"
-    return Moment(kind, (moment - EPOCH) // MICROSECOND)
+        kind, since = WALL if day and time else DATE if day else TIME, moment - _WALL_EPOCH
+    else:
+        kind, since = INSTANT if day else "time with an offset", moment - EPOCH
+    return Moment(kind, since.days * DAY + since.seconds * 1_000_000 + since.microseconds)
 
 
 def _read_late_time(text: str) -> Moment | None:
@@ -173,11 +174,14 @@ class Column:
         self._distinct: set[Cell] | None = None
         self._positions: dict[str, list[int | float | None]] = {}
 
-    def apply(self, judge: Callable[[Cell], T]) -> list[T]:
-        """`judge` of every cell, asked once for each distinct one."""
+    def distinct(self) -> set[Cell]:
         if self._distinct is None:
             self._distinct = set(self.cells)
-        answers = {cell: judge(cell) for cell in self._distinct}
+        return self._distinct
+
+    def apply(self, judge: Callable[[Cell], T]) -> list[T]:
+        """`judge` of every cell, asked once for each distinct one."""
+        answers = {cell: judge(cell) for cell in self.distinct()}
         return [answers[cell] for cell in self.cells]
 
     def days(self, zone: tzinfo | None) -> "Column":

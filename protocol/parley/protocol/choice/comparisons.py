@@ -272,5 +272,5 @@ def _on_spans(
     ends = reading.column(until or attr)
     sides = Series(starts.cells, starts.run), Series(ends.cells, ends.run)
     # To remember each answer pays only if spans repeat.
-    repeats = starts.run > 1 or 2 * len(set(starts.cells)) < len(starts.cells)
+    repeats = starts.run > 1 or 2 * len(starts.distinct()) < len(starts.cells)
     return reading.options.pair(cache(holds) if repeats else holds, *sides)

@@ -20,18 +20,20 @@ _YEARS = range(1970, 2100)
 
 
 @lru_cache(4096)
-def _year(day: int) -> int:
-    return reading_at(day * DAY).year
+def _years(first_day: int, last_day: int) -> tuple[int, ...]:
+    """The years that these days span, or none if either is out of range."""
+    first, last = (reading_at(day * DAY).year for day in (first_day, last_day))
+    return tuple(range(first, last + 1)) if first in _YEARS and last in _YEARS else ()
 
 
 def _read_span(start: Cell, end: Cell) -> tuple[str, int, int] | None:
     """The span's kind, and its first and last microsecond."""
-    if type(start) is str or type(end) is str:
+    if type(start) is not Moment or type(end) is not Moment:
         start, end = as_ordered(start), as_ordered(end)
-    if not (isinstance(start, Moment) and isinstance(end, Moment) and start.kind == end.kind):
-        return None
+        if type(start) is not Moment or type(end) is not Moment:
+            return None
     kind, first, stop = start.kind, start.microseconds, end.microseconds
-    if stop < first and kind != TIME:
+    if kind != end.kind or (stop < first and kind != TIME):
         return None
     if stop < first or kind == DATE:
         stop += DAY
@@ -43,8 +45,10 @@ def is_within(windows: Windows, zone: tzinfo | None, start: Cell, end: Cell) -> 
         return None
     kind, first, last = span
     if kind == INSTANT:
-        return None if zone is None else windows.hold(*wall_range(first, last, zone))
-    if kind == WALL:
+        if zone is None:
+            return None
+        first, last = wall_range(first, last, zone)
+    if kind in (INSTANT, WALL):
         return windows.hold(first, last)
     if kind == DATE:  # it does not say whether its hours would fit
         return windows.hold(first, last) or (None if windows.have_hours else False)
@@ -70,19 +74,16 @@ class BusyTimes:
             first, last = min(ends), max(ends)
         elif kind != INSTANT:
             return None
-        first_year, last_year = _year(first // DAY), _year(last // DAY)
-        if first_year not in _YEARS or last_year not in _YEARS:
+        if not (years := _years(first // DAY, last // DAY)):
             return None
-        if first_year == last_year:
-            return not self._is_busy(first_year, first, last)
-        return not any(self._is_busy(y, first, last) for y in range(first_year, last_year + 1))
+        for year in years:
+            starts, latest_ends = self._years.get(year) or self._read(year)
+            if (begun := bisect_right(starts, last)) and latest_ends[begun - 1] > first:
+                return False
+        return True
 
-    def _is_busy(self, year: int, first: int, last: int) -> bool:
-        if year not in self._years:
-            busy = sorted(
-                span for span in self._calendar.busy(year, self._zone) if span[0] < span[1]
-            )
-            self._years[year] = [s for s, _ in busy], list(accumulate((e for _, e in busy), max))
-        starts, latest_ends = self._years[year]
-        begun = bisect_right(starts, last)
-        return begun > 0 and latest_ends[begun - 1] > first
+    def _read(self, year: int) -> tuple[list[int], list[int]]:
+        """The starts of its events in order, and the latest end of any up to each."""
+        busy = sorted(span for span in self._calendar.busy(year, self._zone) if span[0] < span[1])
+        self._years[year] = [s for s, _ in busy], list(accumulate((e for _, e in busy), max))
+        return self._years[year]

@@ -29,6 +29,8 @@ def to_instant(wall: int, zone: tzinfo) -> int:
 
 def wall_range(start: int, end: int, zone: tzinfo) -> tuple[int, int]:
     """The earliest and the latest that the clock shows from `start` to `end`, both included."""
+    if (day := start // DAY) == end // DAY and (offset := _steady_offset(day, zone)) is not None:
+        return start + offset, end + offset
     first, last = to_wall(start, zone), to_wall(end, zone)
     before, after = first - start, last - end
     if after >= before:
