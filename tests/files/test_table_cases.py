@@ -69,6 +69,10 @@ def test_small_forms_of_real_files(winner, case):
         ("dish,nuts\nPie,X\nDISH,Soy\nTofu,X\n", "A3", "a second header"),
         ("Menu,Has,Has too\nDish,Nuts,Milk\nPie,X,X\nRice,-,-\n", "A2", "a second header"),
         ("Menu,Unnamed: 1,Unnamed: 2\nDish,Chef,City\nPie,Ana,Oslo\n", "A2", "a second header"),
+        ("dish\nStew\nDISH\nTea\n", "A3", "a second header"),
+        ("dish,price\nStew,5\nSoup,4\nDrink,Price\nTea,2\n", "A4", "a second header"),
+        ("dish,has,chef\nStew,milk,Ana\nDrink,Has,Chef\nTea,soy,Cy\n", "A3", "a second header"),
+        ("dish,has,chef\nStew,milk,Ana\n\nCode,Meaning\nV,vegan\n", "A4", "part of another"),
         ("dish,price\nStew,5\n\nCode,Meaning\nV,vegan\n", "A4", "part of another table"),
         ("id,make,kind,miles\nV1,Alpha,Van,400\n,Beta,Van,\n", "B3", "part of another table"),
         (MENU + "\nV,vegan,\nN,nuts,\n", "A5", "part of another table"),
@@ -88,6 +92,7 @@ def test_a_row_that_may_be_no_option_is_refused(refusal, text, place, could_be):
         ("dish,nuts,milk\nPie,X,X\nRice,,\nCake,X,\n", "row 3"),
         ("city,venue,cost\nOslo,hall,5\n,den,6\n", "row 3"),
         (MENU + "\nShipping,3,0\nTax,1,0\n", "row 5"),
+        (MENU + "Tart,3,90\nInsgesamt,12,290\n", "row 5"),
         (MENU + "Tart,sold out,sold out\n", "row 4"),
         (MENU.replace("dish", "dish[text]") + "Fruit,,\n", "row 4"),
     ],
@@ -96,6 +101,21 @@ def test_a_row_that_is_only_unusual_is_kept_and_pointed_out(text, place):
     read = parse(text)
     assert len(read.options) == len(text.split("\n", 1)[1].replace("\n\n", "\n").splitlines())
     assert places(read.notes, "odd_row") == [place]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "dish,vegan,halal\nPie,vegan,halal\nTea,vegan,halal\nStew,no,no\n",
+        "dish,nuts\nPie,nuts\nTea,none\nRice,none\nTart,almonds\n",
+        "dish,spicy\nPie,1\nTea,0\nRice,0\nTart,1\n",
+        "size,cost\n1,10\n2,20\n3,30\n6,60\n",
+    ],
+)
+def test_a_name_or_a_sum_that_recurs_by_chance_is_no_fault(text):
+    read = parse(text)
+    assert len(read.options) == text.count("\n") - 1
+    assert "spicy" not in text or not read.notes.remarks
 
 
 def test_every_row_that_is_left_out_is_listed():

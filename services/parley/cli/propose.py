@@ -1,5 +1,6 @@
 """`parley propose`: put options to the owners."""
 
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -71,6 +72,8 @@ def command(
         )
     if out:
         require_writable(out, inputs=(file, member.group, member.key))
+    if notes.has_doubts() and sys.stdin.isatty() and terminal.has_audience():
+        click.confirm("A proposal cannot be withdrawn. Send it as read?", abort=True, err=True)
 
     sent: list[str] = []
 

@@ -31,6 +31,10 @@ class Notes(Struct):
     def left_out(self) -> list[str]:
         return _lines([note for note in self.remarks if note.kind == "left_out"])
 
+    def has_doubts(self) -> bool:
+        """Whether something that is read as an option may be none."""
+        return any(note.kind in ("odd_row", "odd_cell") for note in self.remarks)
+
     def warnings(self) -> list[str]:
         """A few lines for each column and kind of note, however long the table is."""
         groups = defaultdict(list)

@@ -1,8 +1,4 @@
-"""A row that does not look like the rest is never an option in silence.
-
-It is left out on evidence that it is no option, and refused if it could be either. One that is
-only emptier than the rest is kept, with a note.
-"""
+"""A row unlike the rest is left out if it is no option, refused if it may be none, or noted."""
 
 import re
 from itertools import pairwise, takewhile
@@ -38,13 +34,13 @@ def option_rows(table: Table, header: Row, notes: Notes) -> list[Row]:
     for row in rows:
         could_be, is_unlike = usual.compare(row, row.number in apart)
         is_summary = _is_summary(row, label) and (row is rows[-1] or _TOTAL.search(row.filled[0]))
-        if is_summary or row is total:
+        if is_summary or (row is total and any(map(_TOTAL.search, row.cells))):
             could_be = "a summary of other rows"
         if could_be and not vouched:
             remedy = f"delete it, or keep it by adding [text] to the name in {header.cell(label)}"
             raise row.refusal(f"could be an option or {could_be}; {remedy}")
-        if is_unlike or row.number in apart:
-            how = "does not look like" if is_unlike else "is set apart from"
+        if is_unlike or row is total or row.number in apart:
+            how = "does not look like" if is_unlike or row is total else "is set apart from"
             notes.remarks.append(row.note("odd_row", f"{how} the rest, but is read as an option"))
     return rows
 
@@ -71,40 +67,45 @@ class _Usual:
     """Which columns the first rows fill, and which of them hold values and not words."""
 
     def __init__(self, table: Table, rows: list[Row], apart: set[int]) -> None:
-        self._label, self._width = table.headings[0], len(table.headings)
+        self._label, self._width = table.headings[0].column, len(table.headings)
         first = takewhile(lambda row: row.number not in apart, rows[:_SAMPLE])
         block = [row for row in first if len(row.filled) > 1]
-        self._filled, self._words = [], {}
-        for column, *_ in table.headings:
+        self._filled, self._words, self._names = [], {}, []
+        for column, name, *_ in table.headings:
             cells = [row.cells[column] for row in block if row.cells[column] != ""]
+            is_ticks = cells and {*map(str.lower, cells)} <= {name.lower(), *_NO_WORDS}
+            if len(name) > 1 and not is_ticks:
+                weight = 2 if column == self._label or any(map(is_value, cells)) else 1
+                self._names.append((column, name.lower(), weight))
             if len(cells) * 2 > len(block) and set(cells) - {*"xX*✓✔•"}:  # no tick may mean no
                 self._filled.append(column)
-            if column != self._label.column and 0 < len(cells) >= 2 * sum(map(_is_word, cells)):
+            if column != self._label and 0 < len(cells) >= 2 * sum(map(_is_word, cells)):
                 self._words[column] = set(filter(_is_word, {row.cells[column] for row in rows}))
         self._odd = {""}.union(*self._words.values())
         made_up = sum(bool(_MADE_UP_NAME.fullmatch(name)) for _, name, *_ in table.headings)
-        self._has_labels = any(row.cells[self._label.column] for row in rows[:2])
+        self._is_named = any(row.cells[self._label] for row in rows[:2])
         self._first, self._is_made_up = rows[:1], made_up * 2 >= self._width
         self._in_capitals = all(row.filled[0].isupper() for row in block)
 
     def compare(self, row: Row, is_apart: bool) -> tuple[str | None, bool]:
         """What else the row could be, and whether it differs from the rest."""
-        label = row.cells[self._label.column].lower()
+        echoes = sum([weight for at, name, weight in self._names if row.cells[at].lower() == name])
         is_real = self._is_made_up and row in self._first and all(map(_is_word, row.filled))
-        if is_real or (len(label) > 1 and label == self._label.name.lower()):
+        if is_real or echoes > 1:  # a column's name among words may be chance
             return "a second header", True
         if self._odd.isdisjoint(row.cells) or self._width == 1:
             return None, False
         words = [row.cells[at] for at, odd in self._words.items() if row.cells[at] in odd]
         faults = len(words) + sum(not row.cells[at] for at in self._filled)
         no_values = self._words and all(row.cells[at] in self._odd for at in self._words)
-        is_lone, is_unnamed = len(set(row.filled)) == 1, self._has_labels and not label
+        is_lone, is_unnamed = len({*row.filled}) == 1, self._is_named and not row.cells[self._label]
         if len(words) == len(self._words) and len(set(words)) > 1:
             return "a second header (if the options are columns, use --transpose)", True
         stands_out = is_apart or words or (row.filled[0].isupper() and not self._in_capitals)
         if is_lone and (stands_out or (self._width > 2 and (faults or row in self._first))):
             return "a heading or a unit", True
-        if (is_apart or is_unnamed) and (faults > 1 or no_values):
+        few = 1 if is_apart and self._width <= 3 else 2
+        if (is_apart or is_unnamed) and (faults >= few or no_values):
             return "part of another table or of the header", True
         return None, is_lone or is_unnamed or faults * 2 >= self._width
 
@@ -122,12 +123,13 @@ def _is_summary(row: Row, label: int) -> bool:
 def _adds_up(last: Row, above: list[Row]) -> bool:
     """Total is also a company, so the sums must bear out the word, or the lack of a label."""
     numbers = (all(map(read_amount, row.filled)) for row in (last, *above))
-    is_unlabelled = next(numbers) and len(above) > 1 and not any(numbers)
-    if is_unlabelled or _is_summary(last, 0) or any(map(_TOTAL.search, last.cells)):
-        for at, claimed in enumerate(map(read_amount, last.cells)):
-            for mark, stated in claimed.readings.items() if claimed else ():
-                parts = (read_amount(row.cells[at]) for row in above if at < len(row.cells))
-                found = sum(part.readings.get(mark, 0) for part in parts if part)
-                if found and isclose(found, stated, abs_tol=0.011):
-                    return True
+    is_unlabelled = (is_bare := next(numbers)) and len(above) > 1 and not any(numbers)
+    is_likely = is_unlabelled or _is_summary(last, 0) or any(map(_TOTAL.search, last.cells))
+    cells = last.cells if is_likely or (len(above) < _SAMPLE and not is_bare) else []
+    for at, claimed in enumerate(map(read_amount, cells)):
+        for mark, stated in claimed.readings.items() if claimed else ():
+            parts = (read_amount(row.cells[at]) for row in above if at < len(row.cells))
+            found = [number for part in parts if part and (number := part.readings.get(mark))]
+            if (is_likely or found[2:]) and stated and isclose(sum(found), stated, abs_tol=0.011):
+                return True
     return False

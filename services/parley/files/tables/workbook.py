@@ -87,9 +87,8 @@ def _cell(value: object, among_times: bool) -> str:
         return "TRUE" if value else "FALSE"
     if isinstance(value, int | float):
         # A spreadsheet shows 15 digits, so its 0.1 + 0.2 must not cross a red line at 0.3.
-        return (
-            Stored(repr(float(f"{value:.15g}")).removesuffix(".0")) if isfinite(value) else "#NUM!"
-        )
+        shown = float(f"{value:.15g}")
+        return Stored(repr(shown).removesuffix(".0")) if isfinite(value) else "#NUM!"
     if isinstance(value, timedelta):
         minutes, seconds = divmod(round(abs(value).total_seconds()), 60)
         sign = "-" if value < timedelta(0) else ""
