@@ -41,9 +41,9 @@ def sent(monkeypatch):
     """A broker that takes every ballot, keeps none, and calls the slot empty."""
     store, ballots = Bus.store, []
 
-    async def swallow(bus, kind, id, message, member=None):
+    async def swallow(bus, kind, id, message, *member, **more):
         if kind != "ballot":
-            return await store(bus, kind, id, message, member)
+            return await store(bus, kind, id, message, *member, **more)
         ballots.append(message)
         return None
 
@@ -88,11 +88,11 @@ async def test_a_restart_with_another_sheet_resends_the_same_bytes(bob, sent, mo
 async def test_a_ballot_is_on_disk_before_it_is_sent(bob, monkeypatch):
     store, saved = Bus.store, []
 
-    async def look(bus, kind, id, message, member=None):
+    async def look(bus, kind, id, message, *member, **more):
         if kind == "ballot":
             with closing(Records.open(bob.data)) as records:
                 saved.append((own := records.ballot(id)) and own.blind == message)
-        return await store(bus, kind, id, message, member)
+        return await store(bus, kind, id, message, *member, **more)
 
     monkeypatch.setattr(Bus, "store", look)
     await bob.start()
@@ -174,14 +174,24 @@ async def test_the_database_refuses_a_second_even_for_an_id_that_was_set_aside(t
             await casting._require_safe(records, board.proposal)
 
 
-@pytest.mark.parametrize(("seconds", "why"), [(120, "expired"), (-120, "in the future")])
-async def test_the_owners_own_clock_must_agree_with_the_proposal(bob, monkeypatch, seconds, why):
-    now = clock.now
-    monkeypatch.setattr(clock, "now", lambda: now() - 300_000)
+async def test_a_proposal_that_has_expired_by_the_owners_clock_is_declined(bob, monkeypatch):
     await bob.start()
-    monkeypatch.setattr(clock, "now", lambda: now() + 1000 * seconds)
+    now = clock.now
+    monkeypatch.setattr(clock, "now", lambda: now() + 120_000)
     assert await bob.decide() == "declined"
-    assert why in (await bob.told("unsafe_to_answer"))["why"]
+    assert "expired" in (await bob.told("unsafe_to_answer"))["why"]
+
+
+async def test_an_owner_whose_clock_is_slow_votes_once_it_reaches_the_date(bob, sent, monkeypatch):
+    now = clock.now
+    monkeypatch.setattr(clock, "now", lambda: now() - 30_000)
+    await bob.start()
+    id = await bob.ask()
+    assert "in the future" in entry(bob, id).why and not sent
+
+    monkeypatch.setattr(clock, "now", now)
+    await eventually(lambda: sent)
+    assert entry(bob, id).state == "answered"
 
 
 async def test_a_broker_whose_clock_is_set_back_gets_no_readable_ballot(network, monkeypatch):
@@ -220,6 +230,7 @@ async def test_with_no_broker_nothing_is_signed_and_the_decision_still_waits(bob
 def test_an_owners_own_copy_cannot_be_passed_back_as_a_ballot_to_resend():
     board = Board()
     own = board.cast("Ana", [0, 0, 1])
-    assert unseal_own_ballot(board["Ana"], own.blind) == own
+    digest, copy = board.proposal.digest, decode(own.blind, SealedBallot, "it", None).own
+    assert unseal_own_ballot(board["Ana"], digest, own.blind) == own
     with pytest.raises(CheckFailed):
-        unseal_own_ballot(board["Ana"], encode(decode(own.blind, SealedBallot, "it", None).own))
+        unseal_own_ballot(board["Ana"], digest, encode(copy))

@@ -55,6 +55,7 @@ def test_an_owner_does_not_use_its_seed_until_the_stream_shows_it():
 
 INVALID = {
     "garbage": lambda board: b"no seed",
+    "of a later version": lambda board: encode({"version": 2}),
     "replayed": lambda board: planted(board, digest=board.propose(OPTIONS).digest),
     "of another kind": lambda board: planted(board, kind="ballot"),
     "another's": lambda board: planted(board, "Bob"),
@@ -86,8 +87,12 @@ def test_an_owner_outside_the_decision_cannot_give_its_seed():
         open_seed(board["Ana"], proposal, "Cara", data, clock.now())
 
 
-def test_a_seed_under_an_unknown_key_is_waited_for():
+def test_a_seed_under_an_unknown_key_is_waited_for_until_half_the_time_is_gone(monkeypatch):
     board = Board()
     board.put(Slot("seed", "Cara"), planted(board, keys=Keys(os.urandom(32))))
     with pytest.raises(UnknownKey):
         board.run("Ana", "seed")
+
+    monkeypatch.setattr(clock, "now", lambda: board.proposal.body.deadline - 10_000)
+    board.vote().close()
+    assert board.receipt.body.outcome.status == "agreed"

@@ -29,6 +29,10 @@ class Unsafe(InputError):
     """A ballot now could show this owner's verdicts to the operators of a blind group."""
 
 
+class TooEarly(InputError):
+    """A ballot will be safe once this machine's clock has reached the proposal's date."""
+
+
 async def cast_ballot(
     connect: Callable[[], Awaitable[Bus]],
     membership: Membership,
@@ -67,7 +71,7 @@ async def _require_safe(records: Records, proposal: VerifiedProposal) -> None:
     # A proposal answered before its date would look new to a data folder made in between.
     while (early := proposal.body.created - clock.now()) > 0:
         if early > _LONGEST_WAIT:
-            raise Unsafe("the proposal is dated in the future, by this machine's clock")
+            raise TooEarly("the proposal is dated in the future, by this machine's clock")
         await asyncio.sleep(early / 1000)
     if clock.now() > proposal.body.deadline:
         raise Unsafe("the proposal has expired, by this machine's clock")

@@ -7,7 +7,7 @@ from parley.bus.errors import Reconnected
 from parley.owner.records import Records
 from parley.protocol.errors import InputError
 from parley.protocol.group.identity import Identity
-from parley.protocol.messages.ballots import seal_ballot, unseal_own_ballot
+from parley.protocol.messages.ballots import digest_of, seal_ballot, unseal_own_ballot
 from parley.protocol.messages.shapes import OwnBallot
 
 
@@ -43,6 +43,6 @@ async def send_ballot(
         return
     # The ballot in our slot is the one that counts, whatever the database has.
     if earlier:
-        counted = unseal_own_ballot(identity, earlier.data)
+        counted = unseal_own_ballot(identity, digest_of(ballot), earlier.data)
         if counted != records.ballot(id):
             await records.adopt(id, counted)

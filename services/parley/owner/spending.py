@@ -78,20 +78,25 @@ class Spending:
         bus, membership, records = self._bus, self._membership, self._records
         if records.has_ballot(id) or records.has_forgotten(id):
             return
-        if (ballot := await self._stored_ballot(id)) is None:
+        if (stored := await bus.read("ballot", id, bus.member)) is None:
             return
         proposal = await fetch_authentic(bus, membership, id)
+        ballot = unseal_own_ballot(membership.identity(), proposal.digest, stored.data)
         await records.add(HistoryEntry.of(proposal, "missed"), membership.now())
         await records.adopt(id, ballot)
 
-    async def _stored_ballot(self, id: str) -> OwnBallot | None:
+    async def _stored_ballot(self, id: str, digest: bytes) -> OwnBallot | None:
         stored = await self._bus.read("ballot", id, self._bus.member)
-        return unseal_own_ballot(self._membership.identity(), stored.data) if stored else None
+        return stored and unseal_own_ballot(self._membership.identity(), digest, stored.data)
 
     async def _recover_share(self, account: Account, id: str) -> None:
         proposal = await fetch_authentic(self._bus, self._membership, id)
         is_pruned = self._records.has_forgotten(id)
-        ballot = await self._stored_ballot(id) if is_pruned else self._records.ballot(id)
+        ballot = (
+            await self._stored_ballot(id, proposal.digest)
+            if is_pruned
+            else self._records.ballot(id)
+        )
         if not (isinstance(proposal, VerifiedProposal) and ballot and ballot.opening):
             return
         if not is_pruned and proposal.time != self._records.find(id).asked:

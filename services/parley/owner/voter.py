@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from parley.bus.bus import Bus
 from parley.bus.stored import Stored
 from parley.files.membership import Membership
-from parley.owner.casting import Unsafe, cast_ballot, may_have_answered
+from parley.owner.casting import TooEarly, Unsafe, cast_ballot, may_have_answered
 from parley.owner.ledger import Account
 from parley.owner.notices import Notices
 from parley.owner.policy import HOUR, Budgets, Policy
@@ -218,10 +218,8 @@ class Voter:
             return self._decline(proposal, str(error))
         self.records.keep_reasons(proposal.id, reasons.pack())
         if reasons.has_failing_check:
-            pause = min(max((self._now() - proposal.time) // 4, _RETRY_SOONEST), _RETRY_LATEST)
-            self._retry_at[proposal.id] = self._now() + pause
-            why = "; ".join(assessment.warnings)
-            return Answer("waiting", f"a check fails on every option, and is tried again: {why}")
+            why = "a check fails on every option, and is tried again"
+            return self._retry(proposal, f"{why}: {'; '.join(assessment.warnings)}")
         return await self._vote(proposal, assessment, *reasons.summary())
 
     async def _vote(
@@ -239,8 +237,10 @@ class Voter:
         except Unsafe as error:
             self._remind("unsafe_to_answer", str(error), proposal, str(error))
             return self._decline(proposal, str(error))
+        except TooEarly as error:
+            return self._retry(proposal, str(error))
         except UnknownKey as error:
-            return Answer("waiting", error.detail)
+            return self._retry(proposal, error.detail)
         return Answer("answered" if ballot.opening else "declined", why, ballot)
 
     async def _probing(self, sheet: Sheet, proposal: VerifiedProposal) -> str | None:
@@ -248,6 +248,11 @@ class Voter:
             if (await self.policy()).trusts(proposal.proposer, proposal.body.topic):
                 return None
         return self._guard.admit(proposal.proposer, sheet, proposal.options)
+
+    def _retry(self, proposal: VerifiedProposal, why: str) -> Answer:
+        pause = min(max((self._now() - proposal.time) // 4, _RETRY_SOONEST), _RETRY_LATEST)
+        self._retry_at[proposal.id] = self._now() + pause
+        return Answer("waiting", why)
 
     def _decline(self, proposal: AuthenticProposal, why: str) -> Answer:
         return Answer("declined", why, make_decline(self._identity(), proposal))

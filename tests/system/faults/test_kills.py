@@ -9,7 +9,8 @@ import psutil
 import pytest
 
 from parley.protocol.errors import InputError
-from parley.protocol.messages.ballots import unseal_own_ballot
+from parley.protocol.messages.ballots import unseal_ballot
+from parley.protocol.messages.shapes import BallotParcel
 from rigs.chaos.brokers import Brokers
 from tests.network import eventually
 from tests.system.faults.tools import (
@@ -95,7 +96,8 @@ async def test_an_owner_killed_before_sending_sends_the_ballot_that_it_saved(net
         (await client.bus.read("ballot", id, "Bob")).data,
         net.identity("coordinator"),
     )
-    assert unseal_own_ballot(identity, second) == unseal_own_ballot(identity, first)
+    first, second = (unseal_ballot(identity, data, "Bob", BallotParcel) for data in (first, second))
+    assert first == second
 
 
 async def test_an_auditor_killed_before_sending_sends_what_it_saved(net, proxy, spawn, monkeypatch):

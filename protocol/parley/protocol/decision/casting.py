@@ -5,22 +5,16 @@ stream. A leader that is behind shows only the start of the stream, and so never
 """
 
 from parley.protocol.decision.case import Case
-from parley.protocol.decision.following import read_proposal
+from parley.protocol.decision.following import read_own_ballot, read_proposal
 from parley.protocol.decision.slots import SECOND_LOOK, NextSeed, Publish, Slot, Wait, Want
 from parley.protocol.errors import CheckFailed
 from parley.protocol.faults import UnknownKey
-from parley.protocol.messages.ballots import unseal_own_ballot
 from parley.protocol.messages.seeds import draw_seed, open_seed
 
 
 def read_own_slot(case: Case) -> Want | None:
     """A ballot that is there already is the only one. Empty proves nothing: brokers can lie."""
-    slot = Slot("ballot", case.me.name)
-    if want := read_proposal(case) or case.slots.read(slot):
-        return want
-    if stored := case.slots.full.get(slot):
-        case.own = unseal_own_ballot(case.me, stored.data)
-    return None
+    return read_proposal(case) or read_own_ballot(case, again=None)
 
 
 def find_seed(case: Case) -> Want | None:
@@ -32,9 +26,12 @@ def find_seed(case: Case) -> Want | None:
         try:
             case.seed = open_seed(case.me, proposal, slot.member, stored.data, stored.time)
             return None
-        except UnknownKey:
-            raise  # owners whose group file is ahead take this seed, so it must not be passed over
         except CheckFailed as error:
+            # Owners whose group file is ahead take a seed under an unknown key, so wait for that
+            # key. But stop in time to vote, or its writer could have every rival named as missing.
+            halfway = (stored.time + proposal.body.deadline) // 2
+            if isinstance(error, UnknownKey) and case.now < halfway:
+                raise
             case.ignored.append((slot, error))
             del slots.seeds[0]
     if not slots.seed_misses:

@@ -72,13 +72,10 @@ def read_outcome(case: Case) -> Want | None:
     except NotARecipient:
         # A rejection is the only receipt that an owner is not sent. But an owner that voted held
         # the proposal to be valid, so the receipt may hide something worse.
-        if case.own is None and case.me.name in case.me.roster.names("owner"):
-            # Its database may have been lost, and with it the ballot.
-            slot = Slot("ballot", case.me.name)
-            if read := case.slots.read(slot, again=SECOND_LOOK):
-                return read
-            if stored := case.slots.full.get(slot):
-                case.own = unseal_own_ballot(case.me, stored.data)
+        # Its database may have been lost, and with it the ballot.
+        may_have_voted = case.own is None and case.me.name in case.me.roster.names("owner")
+        if may_have_voted and (read := read_own_ballot(case)):
+            return read
         if case.own and case.own.opening:
             raise
         if want := _read_record(case):
@@ -86,6 +83,19 @@ def read_outcome(case: Case) -> Want | None:
         if case.record and case.record.body.status != "rejected":
             raise
         return None
+
+
+def read_own_ballot(case: Case, again: float | None = SECOND_LOOK) -> Want | None:
+    """Take the ballot in this owner's slot, if there is one, in place of any that it has saved."""
+    slot = Slot("ballot", case.me.name)
+    if want := case.slots.read(slot, again=again):
+        return want
+    if stored := case.slots.full.get(slot):
+        if more := read_proposal(case):
+            return more
+        assert case.proposal is not None
+        case.own = unseal_own_ballot(case.me, case.proposal.digest, stored.data)
+    return None
 
 
 def _read_record(case: Case) -> Want | None:
@@ -157,11 +167,10 @@ def check_as_owner(case: Case) -> Want | None:
     counted = next((ballot for ballot in receipt.body.ballots if ballot.key in keys), None)
     if counted and (case.own is None or case.own.ballot != counted):
         # The caller has no ballot, or has one from a database that was restored from a backup.
-        if want := case.slots.read(slot, again=SECOND_LOOK):
+        if want := read_own_ballot(case):
             return want
-        if (stored := case.slots.full.get(slot)) is None:
+        if slot not in case.slots.full:
             return check_receipt(case) or Wait()
-        case.own = unseal_own_ballot(me, stored.data)
     # The receipt of a blind ballot names no winner, which only the whole check finds.
     hides_winner = case.own and case.own.blind and receipt.body.outcome.status in DECIDED
     if hides_winner and (more := check_receipt(case)):

@@ -2,8 +2,9 @@
 
 from typing import Literal
 
+from parley.protocol.messages.ballots import digest_of
 from parley.protocol.messages.proposals import AuthenticProposal, VerifiedProposal
-from parley.protocol.messages.shapes import DECIDED, Ballot, OwnBallot, decode
+from parley.protocol.messages.shapes import DECIDED, OwnBallot
 
 Response = Literal["resend", "answer", "decline"]
 
@@ -17,7 +18,7 @@ def respond_again(
     the readers of an open group do not wait for auditors, so there the owner stops the decision.
     So does one that has sent a blind ballot: whatever the broker shows, an id gets only one.
     """
-    if ballot and decode(ballot.ballot.body, Ballot, "it", None).proposal == proposal.digest:
+    if ballot and digest_of(ballot) == proposal.digest:
         return "resend"
     if ballot and ballot.blind:
         return "decline"

@@ -34,6 +34,9 @@ from parley.protocol.messages.signing import sign, verify_signature
 
 Parcel = TypeVar("Parcel", BallotParcel, BlindParcel)
 
+# The receipt repeats every signed ballot, and must fit its stream. Honest ones are under 2 kB.
+MAX_BALLOT_BODY_BYTES = 4096
+
 
 @dataclass(frozen=True, slots=True)
 class VerifiedBallot:
@@ -103,17 +106,32 @@ def unseal_ballot(identity: Identity, data: bytes, owner: str, shape: type[Parce
     return decode(unseal(identity, sealed, "the ballot"), shape, "the ballot", owner)
 
 
-def unseal_own_ballot(identity: Identity, data: bytes) -> OwnBallot:
-    """From the owner's own slot."""
+def unseal_own_ballot(identity: Identity, digest: bytes, data: bytes) -> OwnBallot:
+    """From the owner's own slot, where a broker could put anything that a member has sealed.
+
+    The owner checks its red lines by the result, and may seal it to the coordinator again.
+    """
     sealed = decode(data, SealedBallot, "the ballot", identity.name)
     if sealed.own is None:
         parcel = unseal_ballot(identity, data, identity.name, BallotParcel)
-        return OwnBallot(parcel.ballot, parcel.opening)
-    copy = decode(unseal(identity, sealed.own, "the ballot"), OwnCopy, "the ballot", None)
-    signed = decode(copy.ballot.body, Ballot, "the ballot", None)
-    if _commit(signed.proposal, copy.verdicts) != signed.commitment:
+        own = OwnBallot(parcel.ballot, parcel.opening)
+    else:
+        copy = decode(unseal(identity, sealed.own, "the ballot"), OwnCopy, "the ballot", None)
+        own = OwnBallot(copy.ballot, copy.verdicts, data)
+    if verify_signature(identity.group, "ballot", own.ballot, 0) != identity.name:
+        raise CheckFailed("wrong_owner", "the slot holds the ballot of another owner")
+    ballot = decode(own.ballot.body, Ballot, "the ballot", None)
+    if ballot.proposal != digest:
+        raise CheckFailed("wrong_proposal", "the slot holds a ballot for another proposal")
+    commitment = own.opening and _commit(digest, own.opening)
+    if commitment != ballot.commitment or bool(own.blind) != bool(ballot.garbled):
         raise Mismatch("wrong_verdicts", "the slot holds other verdicts than its owner signed")
-    return OwnBallot(copy.ballot, copy.verdicts, data)
+    return own
+
+
+def digest_of(own: OwnBallot) -> bytes:
+    """Of the proposal that it answers."""
+    return decode(own.ballot.body, Ballot, "the ballot", None).proposal
 
 
 def without_parcel(data: bytes) -> bytes:
@@ -135,6 +153,8 @@ def verify_ballot(
 ) -> VerifiedBallot:
     """`slot` is the owner in whose slot it was found."""
     owner = verify_signature(group, "ballot", signed, time)
+    if len(signed.body) > MAX_BALLOT_BODY_BYTES:
+        raise CheckFailed("malformed", f"the ballot of {owner} is too large for a receipt", owner)
     ballot = decode(signed.body, Ballot, "the ballot", owner)
     if ballot.owner != owner:
         raise CheckFailed("wrong_owner", f"the ballot of {ballot.owner} is not its own", owner)

@@ -228,7 +228,7 @@ def verify_proposal(
         raise CheckFailed("wrong_decision", "the proposal is for another decision or group")
     if id != decision_id(group.id, signed.key, address.label):
         raise CheckFailed("wrong_decision", "the id is not derived from this key", proposer)
-    known = (id, proposer, signed, _digest(signed), time, group.at(time))
+    known = (_digest(signed), time, group.at(time))
     try:
         _require_size(signed)
         body = decode(signed.body, Proposal, "it", None)
@@ -236,8 +236,11 @@ def verify_proposal(
         count, content = read_content(body, signed.content)
         require_countable(body.terms, count)
     except (CheckFailed, InputError) as error:
-        return InvalidProposal(*known, str(error)[:MAX_TITLE_LENGTH])
-    return VerifiedProposal(*known, body, _owner_names(body), count, content)
+        # The content is not signed, so it could be any secret that was ever sealed to this member,
+        # such as a seed. Keeping it would put that in a saved receipt.
+        bare = _with_content(signed, None)
+        return InvalidProposal(id, proposer, bare, *known, str(error)[:MAX_TITLE_LENGTH])
+    return VerifiedProposal(id, proposer, signed, *known, body, _owner_names(body), count, content)
 
 
 def admit(proposal: VerifiedProposal | InvalidProposal) -> VerifiedProposal | InvalidProposal:

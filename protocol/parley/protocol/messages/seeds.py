@@ -4,6 +4,7 @@ With a rival's parcel it gives that rival's verdicts, so it is never saved or lo
 """
 
 from parley.protocol.errors import CheckFailed
+from parley.protocol.faults import NewerVersion
 from parley.protocol.group.identity import Identity
 from parley.protocol.group.keys import Random
 from parley.protocol.messages.proposals import VerifiedProposal
@@ -22,6 +23,16 @@ def open_seed(
     identity: Identity, proposal: VerifiedProposal, owner: str | None, data: bytes, stored_at: int
 ) -> bytes:
     """The seed in `owner`'s slot. Raises unless it is valid."""
+    try:
+        return _open(identity, proposal, owner, data, stored_at)
+    except NewerVersion:
+        # The proposal's terms fix the version, so no upgrade would make this one valid.
+        raise CheckFailed("malformed", "the seed is of another version", owner) from None
+
+
+def _open(
+    identity: Identity, proposal: VerifiedProposal, owner: str | None, data: bytes, stored_at: int
+) -> bytes:
     if owner not in proposal.owners:
         raise CheckFailed("wrong_owner", "the seed is from a member that takes no part")
     sealed = decode(data, Sealed, "the seed", owner)
