@@ -73,7 +73,9 @@ class Member:
         from parley.daemon.metrics import serve_metrics
 
         self._exits.enter_context(
-            serve_metrics(address, lambda: self._client.bus if self._client else None, STREAMS)
+            serve_metrics(
+                address, lambda: self._client.bus if self._client else None, lambda: STREAMS
+            )
         )
 
     async def once(self, job: Awaitable[Result]) -> Result:

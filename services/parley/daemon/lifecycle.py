@@ -62,8 +62,11 @@ async def daemon(
     bus = None
     with ExitStack() as stack:
         if metrics:
+            from parley.daemon.health import streams_for
             from parley.daemon.metrics import serve_metrics
 
-            stack.enter_context(serve_metrics(metrics, lambda: bus))
+            stack.enter_context(
+                serve_metrics(metrics, lambda: bus, lambda: streams_for(membership.identity()))
+            )
         async with open_bus(Endpoint.of(server), membership, persist=True) as bus:
             yield Daemon(role, bus, membership)

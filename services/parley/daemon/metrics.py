@@ -107,10 +107,14 @@ class _Quiet(WSGIRequestHandler):
 
 
 def _ask_health(
-    bus: Bus | None, kinds: Sequence[Kind], loop: asyncio.AbstractEventLoop
+    bus: Bus | None, kinds: Callable[[], Sequence[Kind]], loop: asyncio.AbstractEventLoop
 ) -> str | None:
     """Asked in the daemon's own event loop, so that one that is stuck is not called healthy."""
-    answer = asyncio.run_coroutine_threadsafe(health.why_unhealthy(bus, kinds), loop)
+
+    async def ask() -> str | None:
+        return await health.why_unhealthy(bus, kinds())
+
+    answer = asyncio.run_coroutine_threadsafe(ask(), loop)
     try:
         return answer.result(health.PATIENCE + 1)
     except TimeoutError:
@@ -119,7 +123,7 @@ def _ask_health(
 
 @contextmanager
 def serve_metrics(
-    address: str, bus: Callable[[], Bus | None], kinds: Sequence[Kind] = KINDS
+    address: str, bus: Callable[[], Bus | None], kinds: Callable[[], Sequence[Kind]] = lambda: KINDS
 ) -> Iterator[None]:
     """`address` is PORT, which listens on loopback, or HOST:PORT. Health checks `kinds`."""
     registry, loop = CollectorRegistry(), asyncio.get_running_loop()
