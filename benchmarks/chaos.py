@@ -15,6 +15,7 @@ import click
 from parley.broker.binary import find_binary
 from parley.bus.streams import dotted
 from parley.cli import terminal
+from parley.protocol.group.modes import MODES
 from parley.runtime.tasks import run_until_signalled
 from rigs.chaos.faults import ROLES, Fault
 from rigs.chaos.run import Settings, run_chaos
@@ -32,6 +33,7 @@ _COUNT = click.IntRange(min=1)
     "--only", "roles", type=click.Choice(ROLES), multiple=True, default=ROLES, help="Whom to harm."
 )
 @click.option("--keep", metavar="DURATION", help="Archive decisions this soon, such as 2s.")
+@click.option("--ballots", type=click.Choice(list(MODES)), default=Settings.ballots)
 @click.option("--seed", default=Settings.seed)
 @click.option("--verbose", is_flag=True, help="Print each fault.")
 def main(servers: tuple[int, ...], verbose: bool, **given) -> None:
@@ -41,7 +43,8 @@ def main(servers: tuple[int, ...], verbose: bool, **given) -> None:
 
 def _run(settings: Settings, verbose: bool) -> bool:
     version = dotted(find_binary().version)
-    print(f"{settings.servers} x nats-server {version}, seed {settings.seed}", flush=True)
+    brokers = f"{settings.servers} x nats-server {version}"
+    print(f"{brokers}, {settings.ballots} ballots, seed {settings.seed}", flush=True)
     folder = Path(tempfile.mkdtemp(prefix="parley-chaos-"))
     started, harms = time.monotonic(), Counter[str]()
 

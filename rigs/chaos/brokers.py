@@ -13,7 +13,7 @@ from parley.broker.config import render
 from parley.broker.server import admin_keys
 from parley.bus.connection import Connection
 from parley.bus.endpoint import Endpoint
-from parley.bus.names import JETSTREAM_API, KINDS, Names
+from parley.bus.names import JETSTREAM_API, Names, kinds_of
 from parley.bus.streams import dotted
 from parley.protocol.limits import MAX_MESSAGE_BYTES
 from parley.protocol.messages.shapes import Kind
@@ -74,7 +74,7 @@ class Brokers:
     async def leader(self) -> Process:
         """Each stream has a leader of its own. This node leads the most."""
         leads = Counter[str]()
-        for kind in KINDS:
+        for kind in kinds_of(self._trial.group):
             info = await self.ask(self._names.api("STREAM.INFO", kind))
             leads[info.get("cluster", {}).get("leader")] += 1
         return max(self.nodes, key=lambda node: leads[node.name])

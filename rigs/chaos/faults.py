@@ -47,6 +47,8 @@ def plan(
             seconds = longest * chance.random() ** (1.5 if role == "broker" else 4)
             if harm == "clock":
                 seconds = chance.uniform(-_GREATEST_SKEW, _GREATEST_SKEW)
+                if role == "owner" and rig.trial.group.is_ever_blind:
+                    seconds = abs(seconds)  # or it would rightly wait for the proposal's date
             faults.append(Fault(harm, role, chance.choice(victims[role]), seconds))
     return faults[:count]
 

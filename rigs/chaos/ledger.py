@@ -28,6 +28,7 @@ class Decision(NamedTuple):
     options: list[dict[str, int]]
     is_hurried: bool  # with a deadline so near that a fault may make it pass
     transcript_sha256: str
+    winner: int | None = None  # a blind group's receipt does not name it
 
 
 def check(name: str, wrong: Iterable[object], passed: str) -> Check:
@@ -68,13 +69,15 @@ async def check_streams(auditor: Client, decisions: list[Decision]) -> list[Chec
     changed = (id for id, digest in hashes if id in asked and asked[id].transcript_sha256 != digest)
     checks.append(check("one outcome each", changed, "the hashes are those the proposer saw"))
 
+    # An owner declines a blind proposal that has expired by its own clock.
+    too_late = ("timeout", "rejected", *(["declined"] if identity.group.is_ever_blind else []))
     outcomes = {receipt.body.id: receipt.body.outcome for receipt in receipts}
     wrong = (
         f"{id} is {outcome}"
         for id, outcome in outcomes.items()
         if id in asked
-        and (outcome.status, outcome.winner) != local_outcome(asked[id].options)
-        and not (asked[id].is_hurried and outcome.status in ("timeout", "rejected"))
+        and (outcome.status, asked[id].winner) != local_outcome(asked[id].options)
+        and not (asked[id].is_hurried and outcome.status in too_late)
     )
     statuses = Counter(outcome.status for outcome in outcomes.values()).most_common()
     tally = ", ".join(f"{count:,} {status}" for status, count in statuses)

@@ -1,4 +1,4 @@
-"""A sealed group with each member in its own process, and questions with known answers."""
+"""A group with each member in its own process, and questions with known answers."""
 
 import asyncio
 import random
@@ -10,6 +10,7 @@ from pathlib import Path
 from parley.client import Client, connect
 from parley.protocol.choice.options import Options
 from parley.protocol.choice.spec import Spec, parse_spec
+from parley.protocol.group.modes import ModeName
 from parley.protocol.local import decide_spec
 from parley.sandbox.folder import Trial, write_trial
 from rigs.chaos import skewed
@@ -60,8 +61,8 @@ def member_process(
 
 
 class Rig:
-    def __init__(self, folder: Path, servers: int, keep: str | None = None) -> None:
-        self.trial = write_trial(folder, SPEC)
+    def __init__(self, folder: Path, servers: int, keep: str | None, ballots: ModeName) -> None:
+        self.trial = write_trial(folder, SPEC, ballots=ballots)
         self.brokers = Brokers(self.trial, servers, keep)
         self.workers: list[Process] = []
         self.daemons: dict[str, Process] = {}  # the workers too
@@ -88,8 +89,9 @@ async def running_rig(
     workers: int = 2,
     proxied: bool = False,
     keep: str | None = None,
+    ballots: ModeName = "sealed",
 ) -> AsyncIterator[Rig]:
-    rig = Rig(folder, servers, keep)
+    rig = Rig(folder, servers, keep, ballots)
     members = {f"worker-{number + 1}": "coordinator" for number in range(workers)}
     members |= {name: name for name in (*OWNERS, "auditor")}
     async with AsyncExitStack() as stack:

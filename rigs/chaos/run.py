@@ -12,6 +12,7 @@ from parley.bus.errors import Unreachable
 from parley.client import Client
 from parley.protocol.checks import Check
 from parley.protocol.errors import ParleyError
+from parley.protocol.group.modes import ModeName
 from rigs.chaos.faults import ROLES, Fault, Saboteur, plan
 from rigs.chaos.ledger import (
     Decision,
@@ -43,6 +44,7 @@ class Settings:
     roles: tuple[str, ...] = ROLES
     longest_fault: float = 8
     keep: str | None = None
+    ballots: ModeName = "sealed"
 
 
 class Proposer:
@@ -73,8 +75,8 @@ class Proposer:
         except (ParleyError, TimeoutError) as error:
             self.failures.append(f"decision {number}: {error!r}")
         else:
-            digest = finding.transcript_sha256
-            self.decisions.append(Decision(finding.id, options, timeout < _DAY, digest))
+            seen = (finding.transcript_sha256, finding.winner)
+            self.decisions.append(Decision(finding.id, options, timeout < _DAY, *seen))
             self.slowest = max(self.slowest, time.monotonic() - started)
         finally:
             self._room.release()
@@ -86,7 +88,12 @@ async def run_chaos(
     """`on_fault` hears of each fault as it begins, and of the decisions confirmed so far."""
     chance = random.Random(settings.seed)
     group = running_rig(
-        folder, servers=settings.servers, workers=settings.workers, proxied=True, keep=settings.keep
+        folder,
+        servers=settings.servers,
+        workers=settings.workers,
+        proxied=True,
+        keep=settings.keep,
+        ballots=settings.ballots,
     )
     async with group as rig, rig.connect("proposer") as client, AsyncExitStack() as stack:
         stack.enter_context(skewed_by(rig.skews["proposer"]))

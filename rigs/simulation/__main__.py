@@ -7,7 +7,7 @@ from collections import Counter
 from functools import partial
 from multiprocessing import Pool
 
-from rigs.simulation.plan import SIMULATED
+from parley.protocol.group.modes import MODES
 from rigs.simulation.run import simulate
 from rigs.simulation.world import Violation
 
@@ -19,7 +19,7 @@ def main():
     parser.add_argument("--schedules", type=int, default=1_000_000)
     parser.add_argument("--first", type=int, default=0, metavar="SEED")
     parser.add_argument("--processes", type=int, help="by default, one for each core")
-    parser.add_argument("--mode", choices=SIMULATED, help="by default, each seed picks one")
+    parser.add_argument("--mode", choices=sorted(MODES), help="by default, each seed picks one")
     parser.add_argument("--replay", type=int, metavar="SEED")
     given = parser.parse_args()
     if given.replay is not None:

@@ -34,6 +34,9 @@ class Broker:
         """Gives what the slot held already."""
         return self._request(lambda: self._write(slot, data))
 
+    def next_seed(self, past):
+        return self._request(lambda: self._next_seed(past))
+
     def stamp(self):
         return self._request(lambda: self._world.now)
 
@@ -54,6 +57,12 @@ class Broker:
             world.note("broker calls a full slot empty:", *slot)
             return None
         return stored
+
+    def _next_seed(self, past):
+        """A leader that is behind shows the start of the stream, and skips nothing."""
+        seeds = [slot for slot in self.slots if slot.kind == "seed"]
+        stored = self._shown(seeds[past]) if past < len(seeds) else None
+        return stored and (past + 1, stored.slot, stored)
 
     def _write(self, slot, data):
         if earlier := self.slots.get(slot):

@@ -4,6 +4,7 @@ from fractions import Fraction
 from math import prod
 
 import msgspec
+from msgspec.structs import replace
 
 from parley.protocol.decision.saved import examine, parse_saved, save
 from parley.protocol.decision.slots import PROPOSAL, RECEIPT, RECORD, Slot
@@ -23,7 +24,9 @@ def check(plan, slots, proposer, members):
     require(RECEIPT in slots and RECORD in slots, "stuck: the decision did not close")
     receipt, _ = open_receipt(proposer.identity, id, slots[RECEIPT].data, slots[RECEIPT].time)
     outcome, digest = receipt.body.outcome, receipt.transcript_sha256
-    _check_outcome(plan, slots, proposer.proposal.body.deadline, outcome)
+    require(proposer.finished, "stuck: the proposer did not finish")
+    winner = proposer.finished.verified.winner  # a blind group's receipt does not name it
+    _check_outcome(plan, slots, proposer.proposal.body.deadline, replace(outcome, winner=winner))
     record = verify_audit_record(group, id, slots[RECORD].signed, slots[RECORD].time).body
     is_same = (record.status, record.transcript_sha256) == (outcome.status, digest)
     require(is_same, "two outcomes: the audit record is not the receipt's")
@@ -33,6 +36,10 @@ def check(plan, slots, proposer, members):
         require(decision := member.finished, f"stuck: {member.name} did not finish")
         seen = decision.receipt or decision.record.body
         require(seen.transcript_sha256 == digest, f"two outcomes: {member.name} saw another")
+        if decision.verified:
+            is_hidden = plan.mode == "blind" and decision.task == "audit"
+            is_right = decision.verified.winner == (None if is_hidden else winner)
+            require(is_right, f"wrong outcome: {member.name} reads another winner")
         if decision.task == "follow":
             can_confirm = bool(plan.auditors or decision.receipt)
             is_confirmed = decision.trust != "unconfirmed"

@@ -1,13 +1,15 @@
 """Each role as the services play it, around the real `Decision`. All are honest but a spoiler."""
 
 from parley.protocol.choice.options import Options
+from parley.protocol.decision.methods import method_of
 from parley.protocol.decision.procedure import Decision
-from parley.protocol.decision.slots import PROPOSAL, Publish, Slot, Stamp, Wait
+from parley.protocol.decision.slots import PROPOSAL, NextSeed, Publish, Slot, Stamp, Wait
 from parley.protocol.messages import ballots, proposals
 from parley.protocol.messages.attestations import make_confirmation
 from rigs.simulation.world import Lost, Process, Signal
 
 _RETRY = 1000
+_SPOILERS = {"ballot": "spoils", "seed": "spoils the seed"}
 
 
 class Driver:
@@ -42,7 +44,7 @@ class Driver:
         shown = want.slot if isinstance(want, Publish) else want
         member.world.note(member.name, decision.task, decision.state, shown)
         for slot, fault in decision.ignored:
-            if member.world.plan.conduct.get(slot.member) != "spoils":
+            if member.world.plan.conduct.get(slot.member) != _SPOILERS.get(slot.kind, ""):
                 raise fault
         if want is None:
             self.done.set()
@@ -54,6 +56,9 @@ class Driver:
             slots.stamped((yield from broker.stamp()))
         elif isinstance(want, Publish):
             slots.published(want, (yield from broker.store(want.slot, want.message)))
+        elif isinstance(want, NextSeed):
+            yield round(want.after * 1000)
+            slots.scanned((yield from broker.next_seed(want.seq)))
         elif not (want.after and (yield self.news, round(want.after * 1000))):
             slots.answer(want, (yield from broker.read(want.slots)))
 
@@ -109,12 +114,31 @@ class Owner(Member):
         if conduct == "spoils":
             yield from self.broker.store(slot, b"no ballot")
             return
-        self.ballot = self.ballot or (
-            ballots.make_decline(me, proposal)
-            if conduct == "declines"
-            else ballots.make_ballot(me, proposal, plan.verdicts[self.name], random.randbytes)
-        )
+        if conduct == "spoils the seed":
+            yield from self._spoil_seed()
+        if conduct == "declines":
+            self.ballot = self.ballot or ballots.make_decline(me, proposal)
+        elif self.ballot is None:
+            yield from self._cast(proposal)
         yield from self.broker.store(slot, ballots.seal_ballot(me, self.ballot, random.randbytes))
+
+    def _cast(self, proposal):
+        world, method = self.world, method_of(proposal.roster.mode)
+        found = (driver := Driver(self, "seed", proposal=proposal)).decision
+        if method.needs_seed and (yield from driver.run()):
+            raise Lost
+        verdicts, random = world.plan.verdicts[self.name], world.random.randbytes
+        # Another delivery of the proposal may have saved a ballot meanwhile.
+        self.ballot = (
+            self.ballot
+            or found.own
+            or method.cast(self.identity, proposal, verdicts, found.seed, random)
+        )
+
+    def _spoil_seed(self):
+        """Only if a rival will draw one, since it then has no slot for a seed of its own."""
+        if self.ballot is None and "votes" in self.world.plan.conduct.values():
+            yield from self.broker.store(Slot("seed", self.name), b"no seed")
 
     def on_receipt(self, stored, _):
         has_lost_its_database = self.world.random.random() < 0.2

@@ -3,14 +3,13 @@
 from dataclasses import dataclass
 from random import Random
 
-from parley.protocol.choice.rules import RULES, SCALE
+from parley.protocol.choice.rules import SCALE
 from parley.protocol.group.modes import MODES
-
-SIMULATED = ("open", "sealed")
 
 FAULTS = ("drop", "repeat", "delay", "stale", "crash", "skew")
 LONG_TIMEOUT = 3600  # past the end of the run, so only the ballots can close the decision
 
+_MODES = ("open", "sealed") * 10 + ("blind",)  # garbling takes several times as long
 _VERDICTS = (-1, 0, 1, SCALE // 4, SCALE // 3, SCALE // 2, SCALE // 2, SCALE, SCALE)  # many ties
 
 
@@ -30,17 +29,19 @@ class Plan:
 
 
 def draw_plan(random: Random, mode: str | None) -> Plan:
-    drawn = random.choice(SIMULATED)
+    drawn = random.choice(_MODES)
     mode = mode or drawn
     auditors = random.randint(int(MODES[mode].relies_on_auditors), 3)
     owners = ["Ana", "Bob", "Cara", "Dev", "Eli", "Fay"][: random.choice((2, 2, 3, 3, 3, 6))]
     timeout, options = random.choice((0.3, 2, 5, LONG_TIMEOUT)), random.randint(1, 4)
     conducts = ["votes"] * 14 + ["declines", "spoils"]
+    if MODES[mode].circuit:
+        conducts += ["spoils the seed"]  # and then votes
     if timeout != LONG_TIMEOUT:
         conducts += ["silent", "late", "borderline", "borderline", "borderline"]
     return Plan(
         mode=mode,
-        rule=random.choice(RULES),
+        rule=random.choice(MODES[mode].rules),
         auditors=auditors,
         confirmations=random.choice((None, 2)) if auditors == 3 else None,
         workers=random.randint(1, 3),

@@ -8,16 +8,17 @@ from parley.protocol.choice.rules import max_min
 from parley.protocol.decision import closing, tally
 from parley.protocol.decision.procedure import TRANSITIONS
 from parley.protocol.decision.slots import Slots
-from rigs.simulation.plan import FAULTS, SIMULATED
+from parley.protocol.group.modes import MODES
+from rigs.simulation.plan import FAULTS
 from rigs.simulation.run import simulate
 from rigs.simulation.world import Violation
 
-SEEDS = range(1000)
+SEEDS = {"open": range(1000), "sealed": range(1000), "blind": range(150)}
 
 
-@pytest.mark.parametrize("mode", SIMULATED)
+@pytest.mark.parametrize("mode", MODES)
 def test_the_invariants_hold(mode):
-    counts = simulate(SEEDS, mode)
+    counts = simulate(SEEDS[mode], mode)
     assert counts.keys() == {"agreed", "deadlock", "timeout", "declined", "rejected", *FAULTS}
 
 
