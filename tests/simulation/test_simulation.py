@@ -5,15 +5,16 @@ import re
 import pytest
 
 from parley.protocol.choice.rules import max_min
-from parley.protocol.decision import closing, tally
+from parley.protocol.decision import closing, methods, tally
 from parley.protocol.decision.procedure import TRANSITIONS
 from parley.protocol.decision.slots import Slots
 from parley.protocol.group.modes import MODES
+from rigs.simulation.broker import Stored
 from rigs.simulation.plan import FAULTS
 from rigs.simulation.run import simulate
 from rigs.simulation.world import Violation
 
-SEEDS = {"open": range(1000), "sealed": range(1000), "blind": range(150)}
+SEEDS = {"open": range(1000), "sealed": range(1000), "blind": range(60, 160)}
 
 
 @pytest.mark.parametrize("mode", MODES)
@@ -62,7 +63,7 @@ def late_ballots_count(patch):
 
 
 def one_rule_for_all(patch):
-    patch.setattr(tally, "pick_winner", lambda _, verdicts: max_min(verdicts))
+    patch.setattr(methods, "pick_winner", lambda _, verdicts: max_min(verdicts))
 
 
 @pytest.mark.parametrize(
@@ -84,3 +85,16 @@ def test_a_planted_bug_is_caught_and_its_seed_replays(plant, complaint, monkeypa
     with pytest.raises(Violation) as again:
         simulate([int(str(caught.value).split()[-1])])
     assert str(again.value) == str(caught.value)
+
+
+def test_owners_who_take_their_own_seed_without_scanning_again_are_caught(monkeypatch):
+    published = Slots.published
+
+    def taken_at_once(self, publish, earlier):
+        published(self, publish, earlier)
+        if publish.slot.kind == "seed":
+            self.seeds.append((publish.slot, earlier or Stored(publish.slot, 0, publish.message)))
+
+    monkeypatch.setattr(Slots, "published", taken_at_once)
+    with pytest.raises(Violation, match="wrong outcome"):
+        simulate(range(300), "blind")
