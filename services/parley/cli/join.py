@@ -1,5 +1,6 @@
 """`parley join`"""
 
+import os
 import sys
 from pathlib import Path
 
@@ -10,7 +11,9 @@ from parley.cli import group_view as view
 from parley.cli.group_offers import COMPARE
 from parley.cli.terminal import say, warn
 from parley.client import BusError, Joining, Welcome
+from parley.files.text import read_text
 from parley.protocol.errors import CheckFailed
+from parley.protocol.limits import MIB
 from parley.runtime.tasks import run
 
 
@@ -18,13 +21,21 @@ from parley.runtime.tasks import run
 @click.argument("code", nargs=-1, required=True, metavar="CODE")  # mail can break it into words
 @flags.data_option
 @click.option("--yes", is_flag=True, help="Agree to the group as it is shown, without asking.")
-def command(code: tuple[str, ...], data: Path, yes: bool) -> None:
-    """Join a group with the CODE that its host sent you. `-` reads it from standard input.
+@click.option(
+    "--fingerprint",
+    metavar="DIGITS",
+    help="Go ahead only if the group has this fingerprint, as a member read it to you.",
+)
+def command(code: tuple[str, ...], data: Path, yes: bool, fingerprint: str | None) -> None:
+    """Join a group with the CODE that its host sent you.
 
-    Your secret key is made in the folder, and never leaves it.
+    To keep it out of the process list and the shell's history, name a file that holds it, or `-`
+    for standard input. Your secret key is made in the folder, and never leaves it.
     """
-    joining = Joining(_typed_code() if code == ("-",) else "".join(code), data)
+    joining = Joining(_read_code(code), data)
     welcome = run(joining.look())
+    if fingerprint is not None:
+        welcome.require_known_as(fingerprint)
     view.print_group(welcome.offered, 0)
     for line in welcome.who_sees_what():
         say(line)
@@ -35,6 +46,8 @@ def command(code: tuple[str, ...], data: Path, yes: bool) -> None:
     say(f"Saved your key, the group and its server in {data}.")
     if welcome.offered != shown.offered:
         view.print_revision(shown.offered, welcome.offered, 0)
+    if fingerprint is not None:  # again, since the host can answer with another group
+        welcome.require_known_as(fingerprint)
     folder = f'"{data}"' if " " in str(data) else data  # double quotes work in every shell
     if not (welcome.can_decide and _accepted(joining, welcome, yes)):
         say(f"Once everyone has joined, run: parley group adopt --data {folder}")
@@ -45,8 +58,11 @@ def command(code: tuple[str, ...], data: Path, yes: bool) -> None:
         click.get_current_context().find_root().command.main(["ui", "--data", str(data)])
 
 
-def _typed_code() -> str:
-    """One line, so that the answers can follow it. A terminal does not show it."""
+def _read_code(words: tuple[str, ...]) -> str:
+    """From standard input it is one line, so that answers can follow. A terminal hides it."""
+    if words != ("-",):
+        is_file = os.path.isfile(words[0])  # noqa: PTH113 (Path raises for a long code)
+        return read_text(words[0], MIB) if is_file else "".join(words)
     if sys.stdin.isatty():
         return str(click.prompt("Code", hide_input=True, err=True))
     return sys.stdin.readline()
@@ -65,4 +81,6 @@ def _accepted(joining: Joining, welcome: Welcome, yes: bool) -> bool:
         warn(f"you have joined, but could not accept the group: {error}")
         return False
     say(f"Accepted. Still to accept: {', '.join(missing)}." if missing else "Accepted by everyone.")
+    if yes:
+        say("Nobody was asked, so compare it before you start a daemon or propose.")
     return True

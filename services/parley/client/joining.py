@@ -17,8 +17,9 @@ from parley.files.disk import StrPath, make_folder, write_bytes
 from parley.files.folder import Folder
 from parley.files.membership import load_group, load_secret, save_group, save_secret
 from parley.owner.records import Records
-from parley.protocol.errors import InputError
-from parley.protocol.group.cards import Card, make_card
+from parley.protocol.errors import CheckFailed, InputError
+from parley.protocol.group import edits
+from parley.protocol.group.cards import Card, is_fingerprint, make_card
 from parley.protocol.group.invitations import Code, JoinReply, JoinRequest
 from parley.protocol.group.keys import SEED_BYTES, Secret
 from parley.protocol.group.revisions import group_fingerprint, why_incomplete
@@ -43,6 +44,14 @@ class Welcome(NamedTuple):
     @property
     def fingerprint(self) -> str:
         return group_fingerprint(self.offered, 0)
+
+    def require_known_as(self, fingerprint: str) -> None:
+        """Check the digits of a member, who sees the group with or without the newcomer."""
+        (before,) = edits.remove_member({0: self.offered}, self.card.name).values()
+        known = (self.fingerprint, group_fingerprint(before, 0))
+        if not any(is_fingerprint(fingerprint, each) for each in known):
+            detail = "the host shows a group with another fingerprint; nothing was accepted"
+            raise CheckFailed("wrong_fingerprint", detail)
 
     def who_sees_what(self) -> list[str]:
         """Sentences for the person who must agree."""
@@ -82,14 +91,20 @@ class Joining:
         if folder.group.exists() and load_group(folder.group).id != code.group_id:
             raise InputError(f"{folder.group} is another group's file; use a new folder")
         self._certificate = await fetch_certificate(code.address, code.certificate_sha256)
-        if not folder.key.exists():
+        made = [path for path in (folder.key, folder.path) if not path.exists()]
+        if folder.key in made:
             try:
                 make_folder(folder.path)
             except OSError as error:
                 raise InputError(f"cannot use {folder.path}: {error.strerror}") from None
             save_secret(folder.key, Secret([os.urandom(SEED_BYTES)]))
         self._card = make_card(code.name, load_secret(folder.key).keys[0])
-        self._shown = await self._hand_in(agreed=False)
+        try:
+            self._shown = await self._hand_in(agreed=False)
+        except Refused:  # after silence the key stays, since the host may have taken its card
+            for path in made:
+                path.rmdir() if path.is_dir() else path.unlink()
+            raise
         return self._shown
 
     async def agree(self) -> Welcome:

@@ -81,13 +81,13 @@ class Reception:
             raise InputError("the host cannot read this request; is its Parley older?") from None
         card = parse_card(request.card)
         _require_open_to(invitation, card)
-        if invitation.used_by is None:
-            self._folder.save_invitation(invitation := replace(invitation, used_by=card.keys))
         offered = self._offering.offered()
         if not (is_listed := bool(offered.holders_of(card.keys.sign))) and invitation.admitted:
             raise InputError("this code was used, and its member has been removed since")
         if not is_listed and not request.agreed:
             offered = with_newcomer(offered, card, invitation.roles)
+        if invitation.used_by is None:  # only now, since a refused newcomer drops its key
+            self._folder.save_invitation(invitation := replace(invitation, used_by=card.keys))
         if invitation.admitted or not request.agreed:
             return load_group(self._folder.group), offered
         groups = await self._offering.admit(card, invitation.roles)
