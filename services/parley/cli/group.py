@@ -280,6 +280,7 @@ def adopt(file: Path | None, fingerprint: str | None, group: Path) -> None:
     nothing is dated earlier than now.
     """
     from parley.cli import group_offers
+    from parley.client import Offering
 
     folder = Folder.holding(group)
     if file is None:
@@ -307,6 +308,8 @@ def adopt(file: Path | None, fingerprint: str | None, group: Path) -> None:
         click.confirm("Do the other members read out this same fingerprint?", abort=True, err=True)
     # The answer may have taken minutes, and those are part of the past by now.
     own = load_group(group) if group.exists() else None
+    if folder and folder.is_hosts():
+        Offering(folder).forget()
     save_group(group, revisions.adopt(own, offered, clock.now()), replace=own is not None)
     say(f"Wrote {group}.")
 

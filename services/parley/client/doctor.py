@@ -60,7 +60,7 @@ def _files(folder: Folder) -> Iterator[Diagnosis]:
     try:
         load_group(folder.group)
     except InputError as error:
-        yield Diagnosis("group", "failed", str(error), _take_hosts_copy(folder))
+        yield Diagnosis("group", "failed", str(error), _take_anothers_copy(folder))
 
 
 async def _sheets(path: Path, is_named: bool) -> AsyncIterator[Diagnosis]:
@@ -115,7 +115,7 @@ async def _change(changes: Changes) -> Diagnosis:
         own_place(waiting.offer, load_secret(changes.folder.key))
     except CheckFailed as error:
         is_apart = error.code == "other_base"
-        remedy = _take_hosts_copy(changes.folder) if is_apart else "Tell the other members."
+        remedy = _mend_copies(changes.folder) if is_apart else "Tell the other members."
         return Diagnosis("change", "failed", str(error), remedy)
     if missing := why_incomplete(waiting.offer.group, 0):
         return _incomplete(missing)
@@ -147,5 +147,13 @@ async def _daemons(changes: Changes) -> AsyncIterator[Diagnosis]:
             yield Diagnosis("daemon", "warning", f"the {role} {member!r} is down", remedy)
 
 
-def _take_hosts_copy(folder: Folder) -> str:
+def _take_anothers_copy(folder: Folder) -> str:
     return f"Move {folder.group} away, and run `parley group adopt FILE` on another member's."
+
+
+def _mend_copies(folder: Folder) -> str:
+    """An older copy would bring back members and keys that were removed."""
+    return (
+        f"If the host was restored from a backup, keep {folder.group} and send it to the host."
+        f" Only if yours is the older: {_take_anothers_copy(folder)}"
+    )

@@ -63,6 +63,10 @@ class Offering:
     async def withdraw(self) -> tuple[Group, Group]:
         return await self.change(lambda _: {0: offers.latest(load_group(self._folder.group))})
 
+    def forget(self) -> None:
+        """For a copy that is replaced, whose offer would undo each change that it lacked."""
+        self._wanted.unlink(missing_ok=True)
+
     async def run(self, endpoint: Endpoint) -> None:
         """Keep the offer on the broker, and date it once all have accepted. Until cancelled."""
         folder, trouble = self._folder, Complaint("error", "offer_failed")

@@ -25,6 +25,11 @@ def found(folder: HostFolder, name: str, ballots: ModeName | None, rule: Rule | 
         raise InputError(f"{taken[0]} exists, and `parley host` did not make it; use a new folder")
     if folder.group.exists():
         return _same_group(folder, name, ballots, rule)
+    if folder.exists():  # a new group would replace the certificate that members have pinned
+        raise InputError(
+            f"{folder.group} is missing; put it back, or take a member's with"
+            " `parley group adopt FILE`"
+        )
     group, now = edits.new_group(name, os.urandom, ballots, rule), clock.now()
     try:
         make_folder(folder.path)
