@@ -193,8 +193,12 @@ class Bus:
             return (await self.bounds(kind)).last
 
         async def handle_in_step(stored: Stored) -> float | None:
+            reconnects = self.connection.reconnects
             await self.keep_up()
-            return None if await self.archived.is_spent(stored, role) else await handle(stored)
+            if await self.archived.is_spent(stored, role):
+                return None
+            # A handler takes its message to be from this connection, not from before a restore.
+            return await handle(stored) if reconnects == self.connection.reconnects else RETRY_PAUSE
 
         stream = Stream(last_seq, partial(self.read_seq, kind))
         await ConsumerLoop(

@@ -25,7 +25,7 @@ async def configure(bus: Bus, kind: Kind, config: Mapping[str, object]) -> None:
 
 
 def is_locked(config: Mapping[str, object]) -> bool:
-    return bool(config.get("deny_delete") or config.get("deny_purge"))
+    return bool(config.get("deny_delete"))
 
 
 async def read_after(bus: Bus, kind: Kind, seq: int) -> list[Stored]:
@@ -42,18 +42,14 @@ async def read(bus: Bus, kind: Kind, seqs: Sequence[int]) -> list[Stored]:
 
 
 async def remove(bus: Bus, kind: Kind, seqs: Sequence[int]) -> None:
-    """These and no others. A run at the stream's start goes in one request."""
-    state = (await describe(bus, kind)).state
-    assert state is not None
-    left, end = set(seqs), state.first_seq
-    while end in left:
-        left.remove(end)
-        end += 1
-    if end > state.first_seq:
-        await api.call(bus.connection, bus.names.api("STREAM.PURGE", kind), b'{"seq":%d}' % end)
-    subject, rest = bus.names.api("STREAM.MSG.DELETE", kind), sorted(left)
-    for start in range(0, len(rest), _LARGE_AT_ONCE):
-        bodies = (b'{"seq":%d,"no_erase":true}' % n for n in rest[start : start + _LARGE_AT_ONCE])
+    """One by one. A purge is quicker, but can lose messages that it was not asked to remove.
+
+    In nats-server 2.10.27, one that ends at a deleted sequence miscounts what is left, and then
+    drops the last message.
+    """
+    subject = bus.names.api("STREAM.MSG.DELETE", kind)
+    for start in range(0, len(seqs), _AT_ONCE):
+        bodies = (b'{"seq":%d,"no_erase":true}' % seq for seq in seqs[start : start + _AT_ONCE])
         await asyncio.gather(
             *(api.call(bus.connection, subject, body, expect=_ALREADY_GONE) for body in bodies)
         )
