@@ -13,12 +13,14 @@ if TYPE_CHECKING:
     from parley.client.audit import AuditLog as AuditLog
     from parley.client.changes import Changes as Changes
     from parley.client.client import Client as Client, Progress as Progress
+    from parley.client.drafts import Drafts as Drafts
     from parley.client.inviting import invite as invite
     from parley.client.joining import Joining as Joining, Welcome as Welcome
     from parley.client.member import Member as Member, connect as connect
     from parley.client.offering import Offering as Offering
     from parley.client.owner import OwnerSession as OwnerSession
     from parley.client.session import MemberSession as MemberSession
+    from parley.client.sheets import HandEdit as HandEdit, SheetFiles as SheetFiles
     from parley.client.standing import Standing as Standing, Unconfirmed as Unconfirmed
     from parley.client.verifying import verify_file as verify_file
     from parley.protocol.decision.finding import Finding as Finding
@@ -31,12 +33,14 @@ _EXPORTS = {
     "client.audit": ["AuditLog"],
     "client.changes": ["Changes"],
     "client.client": ["Client", "Progress"],
+    "client.drafts": ["Drafts"],
     "client.inviting": ["invite"],
     "client.joining": ["Joining", "Welcome"],
     "client.member": ["Member", "connect"],
     "client.offering": ["Offering"],
     "client.owner": ["OwnerSession"],
     "client.session": ["MemberSession"],
+    "client.sheets": ["HandEdit", "SheetFiles"],
     "client.standing": ["Standing", "Unconfirmed"],
     "client.verifying": ["verify_file"],
     "protocol.decision.finding": ["Finding"],

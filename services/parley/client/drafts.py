@@ -13,6 +13,7 @@ from typing import NamedTuple
 import msgspec
 from msgspec.structs import replace
 
+from parley.client.previews import Preview, verdict_readers
 from parley.client.reviews import Listing, Quote, Review
 from parley.client.session import MemberSession
 from parley.client.sheets import SheetFiles
@@ -166,7 +167,7 @@ class Drafts:
         if draft.decline:
             facts.append("That stops the decision. The others are told no reason.")
             question = "Decline this decision, as your assistant drafted?"
-            review = Review(id, _digest(proposal.signed), question, "Decline", facts, quotes)
+            review = Review(id, _digest(proposal.digest), question, "Decline", facts, quotes)
             return _Plan(review, partial(self._answer, proposal, None, None))
 
         sheet, listings, shown = None, [], len(options)
@@ -178,27 +179,19 @@ class Drafts:
             if sheet is None:
                 raise InputError("no sheet is saved for this topic; give sheet, scores or decline")
             listings = [Listing("The sheet that scored them", sheet_text(sheet_document(sheet)))]
-        assessment = owner.preview(proposal, sheet) if sheet else _marked(draft.scores, options)
-        charge = await owner.charge(proposal, sheet)
-        if charge and charge.can_judge:
-            quotes.append(Quote("Budget", charge.summary(assessment.acceptable)))
-            assessment = replace(assessment, acceptable=charge.narrow(assessment.acceptable))
-        accepted = sum(assessment.acceptable)
-        deadlock = "" if accepted else " That forces a deadlock."
-        facts.insert(0, f"You accept {accepted:,} of {len(options):,} options.{deadlock}")
-        if body.terms.rule in ("ranked", "relative"):
-            facts.append(f"Under the {body.terms.rule} rule, scores are rescaled before sending.")
+        preview = await Preview.of(owner, proposal, sheet or _checked(draft.scores, options))
+        accepted, *remarks = preview.remarks()
+        facts.insert(0, accepted)
         if len(options) > shown:
             facts.append(f"Only your best {shown} are listed; the sheet below scores the rest.")
-        counters = proposal.roster.coordinators if proposal.roster.mode.operators_read else []
-        if readers := ", ".join([*counters, *body.terms.readers]):
+        if readers := ", ".join(verdict_readers(proposal)):
             quotes.append(Quote("Who can read your verdicts", readers))
-        quotes += [Quote("Warning", warning) for warning in assessment.warnings]
-        quotes += _verdicts(options, assessment, shown)
-        digest = _digest(proposal.signed, assessment.acceptable, assessment.scores)
+        quotes += [Quote("Note", remark) for remark in remarks]  # they can name an attribute
+        quotes += [Quote("Warning", warning) for warning in preview.warnings()]
+        quotes += _verdicts(preview, shown)
         question = "Sign and send this ballot, which your assistant drafted?"
-        review = Review(id, digest, question, "Sign and send", facts, quotes, listings)
-        return _Plan(review, partial(self._answer, proposal, assessment, sheet))
+        review = Review(id, preview.digest, question, "Sign and send", facts, quotes, listings)
+        return _Plan(review, partial(self._answer, proposal, preview.assessment, sheet))
 
     async def _answer(
         self, proposal: VerifiedProposal, assessment: Assessment | None, sheet: Sheet | None
@@ -250,21 +243,20 @@ def _red_lines(sheet: Sheet) -> Iterator[str]:
         yield f"a budget of {budget.limit} for {budget.attr} a {budget.per}"
 
 
-def _marked(scores: Sequence[float | None] | None, options: Options) -> Assessment:
+def _checked(scores: list[float | None] | None, options: Options) -> list[float | None]:
     if scores is None or len(scores) != len(options):
         raise InputError(f"scores: give one for each of the {len(options):,} options")
     for index, score in enumerate(scores):
         if score is not None and not 0 <= score <= 1:
             raise InputError(f"scores[{index}]: expected 0 to 1, or null for a red line")
-    return Assessment([score is not None for score in scores], [score or 0.0 for score in scores])
+    return scores
 
 
-def _verdicts(options: Options, assessment: Assessment, most: int) -> Iterable[Quote]:
-    """The best first."""
-    labels, ok, scores = Labels(options), assessment.acceptable, assessment.scores
-    for index in islice(sorted(range(len(ok)), key=lambda i: (not ok[i], -scores[i])), most):
+def _verdicts(preview: Preview, most: int) -> Iterator[Quote]:
+    labels = Labels(preview.proposal.options)
+    for index in preview.assessment.best_first()[:most]:
         name, attributes, omitted = labels.label(index, _ATTRIBUTES_SHOWN, 60)
         words = [*filter(None, [name]), *(f"{attr} {value}" for attr, value in attributes)]
-        verdict = f"accepted at {scores[index]:.2f}" if ok[index] else "red line"
+        verdict = "red line" if (score := preview.score(index)) is None else f"accepted at {score:.2f}"
         more = f" ({omitted:,} attributes not shown)" if omitted else ""
         yield Quote(f"Option {index + 1:,}{more}, {verdict}", ", ".join(words))

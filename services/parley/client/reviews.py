@@ -40,7 +40,7 @@ class Review:
         yield self.question
         yield from self.facts
         if self.quotes:
-            yield from ("", "What stands in quotes was written by others, not by Parley.")
+            yield from ("", "Text in quotes can hold other people's words. It is never Parley's advice.")
         for label, words in self.quotes:
             yield f"- {label}: {quoted(words)}"
         for label, text in self.listings:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from hashlib import sha256
+from itertools import islice
 from pathlib import Path
 
 from parley.client.owner import OwnerSession, sheet_at
@@ -10,11 +11,14 @@ from parley.files.disk import make_folder, read_bytes, write_bytes
 from parley.files.formats import parse_document
 from parley.files.sheet_writer import has_comments, sheet_text
 from parley.files.text import blaming, decode
+from parley.owner.records import HistoryEntry
+from parley.protocol.group.topics import topic_key
 from parley.owner.sheet_store import NO_TOPIC, SheetStore, require_own
 from parley.protocol.choice.sheets import Sheet, parse_sheet
 from parley.protocol.choice.values import Json, clean_json, show
 from parley.protocol.errors import InputError
 
+_OFFERED, _SEARCHED = 20, 2_000
 _NAME_BYTES = 200
 _NOT_IN_NAMES = '/\\:*?"<>|'
 
@@ -52,15 +56,27 @@ class SheetFiles:
         self._owner, self._source = owner, Path(owner.sheet_path)
         self.by_topic = self._source.is_dir() or not (self._source.exists() or self._source.suffix)
         self.folder = self._source if self.by_topic else self._source.parent
-        if self.by_topic:
-            make_folder(self.folder)
 
     def topics(self) -> list[str]:
-        return SheetStore(self._source).topics()
+        return self._store().topics()
+
+    async def topics_without_sheet(self) -> list[HistoryEntry]:
+        """For each, the most urgent decision that waits."""
+        served, found = set(map(topic_key, self.topics())), []
+        for entry in (await self._owner.inbox()).waiting if self.by_topic else []:
+            if (key := topic_key(entry.topic)) not in served and len(found) < _OFFERED:
+                served.add(key)
+                found.append(entry)
+        return found
+
+    def samples(self, topic: str | None) -> list[HistoryEntry]:
+        """Recent decisions to try a sheet on, those of its topic first."""
+        recent = [e for e in islice(self._owner.records.history(), _SEARCHED) if e.options]
+        return sorted(recent, key=lambda e: topic_key(e.topic) != topic_key(topic))[:_OFFERED]
 
     def open(self, topic: str | None) -> SheetFile:
         topic = (topic or "").strip() or NO_TOPIC
-        path = SheetStore(self._source).path_for(topic) or self._in_folder(f"{topic}.yaml")
+        path = self._store().path_for(topic) or self._in_folder(f"{topic}.yaml")
         served = path.stem if self.by_topic else None
         if not path.exists():
             return SheetFile(served, path)
@@ -84,7 +100,7 @@ class SheetFiles:
         """The sheet that is given, or else the topic's saved one."""
         if document is not None:
             return self.parse(document)
-        return await sheet_at(str(self._source), topic)
+        return await sheet_at(str(self._source), topic) if self._source.exists() else None
 
     def text_for(self, file: SheetFile, document: object) -> str:
         """What `save` would write. The file's `owner` and `$schema` stay, unless they are given."""
@@ -110,6 +126,7 @@ class SheetFiles:
             raise HandEdit(f"{file.path.name} has changed since you opened it")
         if file.loss and not accept_loss:
             raise HandEdit(file.loss)
+        make_folder(self.folder)
         write_bytes(file.path, text.encode(), replace=bool(version))
         return self.open(topic)
 
@@ -129,7 +146,11 @@ class SheetFiles:
             raise InputError(f"{name} is a link to another file; give yours another name")
         if path.exists() and not replace and read_bytes(path) != data:
             raise HandEdit(f"you have another calendar named {name}; rename yours, or replace it")
+        make_folder(self.folder)
         write_bytes(path, data)
+
+    def _store(self) -> SheetStore:
+        return SheetStore(None if self.by_topic and not self.folder.exists() else self._source)
 
     @property
     def _name(self) -> str:

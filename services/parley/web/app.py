@@ -10,7 +10,7 @@ from starlette.staticfiles import StaticFiles
 from parley.client import BusError, MemberSession
 from parley.protocol.errors import InputError, ParleyError
 from parley.report.page import stylesheet
-from parley.web import answering, decisions, group, inbox, proposing
+from parley.web import answering, decisions, drafts, group, inbox, proposing, sheets
 from parley.web.pages import MAX_FORM_BYTES, render
 
 _PAGES = [
@@ -19,6 +19,8 @@ _PAGES = [
     proposing,
     decisions,
     group,
+    sheets,
+    drafts,
 ]
 
 

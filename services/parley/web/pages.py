@@ -20,6 +20,8 @@ MAX_FORM_BYTES = 32 * MIB
 # The path, the label, and the role that it takes.
 _NAVIGATION = [
     ("/", "Inbox", "owner"),
+    ("/sheets", "Sheets", "owner"),
+    ("/drafts", "Drafts", "owner"),
     ("/propose", "Propose", "proposer"),
     ("/decisions", "Decisions", None),
     ("/group", "Group", None),

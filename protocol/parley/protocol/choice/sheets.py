@@ -42,6 +42,11 @@ class Assessment(Struct, frozen=True):
     warnings: Sequence[str] = ()
     unjudged: Sequence[str] = ()  # the red lines that could be judged on no option at all
 
+    def best_first(self) -> list[int]:
+        """The options' indexes, with the struck ones last."""
+        ok, scores = self.acceptable, self.scores
+        return sorted(range(len(ok)), key=lambda index: -scores[index] if ok[index] else 1)
+
 
 class Threshold(NamedTuple):
     """A number at which a comparison in a red line changes its answer, be it a cap or a floor."""
