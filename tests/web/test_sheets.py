@@ -1,6 +1,5 @@
 """The sheet builder and the drafts page."""
 
-import os
 import random
 
 import pytest
@@ -11,6 +10,7 @@ from parley.files import load_document, load_sheet
 from parley.files.drafts import BallotDraft
 from parley.files.formats import parse_document
 from parley.files.sheet_writer import has_comments, sheet_text
+from parley.protocol import InputError
 from parley.web import sheet_form
 from tests.network import eventually
 
@@ -51,11 +51,6 @@ ROOMS = [
 ]
 
 
-async def shoot(page, name):
-    if folder := os.environ.get("SHOTS"):  # SHOTS
-        await page.screenshot(path=f"{folder}/{name}.png", full_page=True)  # SHOTS
-
-
 def test_any_text_survives_the_form_and_each_format():
     rng = random.Random(16)
     pieces = [*"019.,:-#=\"'[{ \n\\é\u202e", "no", "nUll", "true", "e3", "~", "2030-01-01"]
@@ -70,6 +65,14 @@ def test_any_text_survives_the_form_and_each_format():
             written = sheet_text(document, name).encode()
             assert parse_document(written, name) == document
             assert not has_comments(written, name)
+
+
+@pytest.mark.parametrize("typed", ["eggs, nuts", "eggs\ufffd", "“eggs”", ""])
+def test_a_ban_that_would_catch_nothing_is_refused(typed):
+    rows = sheet_form.to_rows({"hard": [{"attr": "food", "op": "not_in", "value": ["eggs"]}]})
+    rows.at("s.0.0").fields["values"] = typed
+    with pytest.raises(InputError, match="Red line 1"):
+        sheet_form.to_document(rows)
 
 
 @pytest.mark.parametrize("name", ["a.yaml", "a.toml"])
@@ -100,11 +103,9 @@ async def test_a_person_builds_a_sheet_from_a_proposal_and_it_answers(net, ana, 
     await page.get_by_label("Preference on cost").click()
     await page.wait_for_selector("[name='s.1.0:lo']:focus")
     assert await page.locator(".tried b").all_inner_texts() == ["Cellar", "Loft <b>", "Garden"]
-    await shoot(page, "built")
     assert not (net.sheets / "default.yaml").exists()
     await page.get_by_role("button", name="Save the sheet").click()
     await page.get_by_text("Saved default.yaml").wait_for()
-    await shoot(page, "list")
     assert load_document(net.sheets / "default.yaml")["utility"] == [
         {"attr": "cost", "direction": "lower", "lo": 400, "hi": 900}
     ]
@@ -118,7 +119,6 @@ async def test_a_person_builds_a_sheet_from_a_proposal_and_it_answers(net, ana, 
     await page.emulate_media(color_scheme="dark")
     await page.goto(f"{ana.url}/sheets/edit?topic=ALL")
     assert await page.evaluate("document.documentElement.scrollWidth") <= 360
-    await shoot(page, "phone")
     for edit in ("# first\n", "# second\n"):
         file.write_text(by_hand := edit + sheet_text(EVERYTHING, file.name))
         await page.get_by_role("button", name="Save the sheet").click()
@@ -163,7 +163,6 @@ async def test_a_draft_is_signed_from_the_console(net, ana, page):
     await page.get_by_text("1 draft from your assistant").click()
     await page.get_by_text("<i>Venue</i>").click()
     await page.get_by_text("Option 1, red line").wait_for()
-    await shoot(page, "draft")
     await page.get_by_role("button", name="Sign and send").click()
     assert (await client.wait(id)).finding.decision == net.spec.options[1]
     assert await page_says(ana, "/drafts", "No draft waits")

@@ -3,11 +3,10 @@
 Agreeing takes the digest of a review. If the draft would now do anything else, nothing is done.
 """
 
-from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import suppress
 from functools import partial
 from hashlib import sha256
-from itertools import islice
 from typing import NamedTuple
 
 import msgspec
@@ -257,6 +256,8 @@ def _verdicts(preview: Preview, most: int) -> Iterator[Quote]:
     for index in preview.assessment.best_first()[:most]:
         name, attributes, omitted = labels.label(index, _ATTRIBUTES_SHOWN, 60)
         words = [*filter(None, [name]), *(f"{attr} {value}" for attr, value in attributes)]
-        verdict = "red line" if (score := preview.score(index)) is None else f"accepted at {score:.2f}"
+        verdict = (
+            "red line" if (score := preview.score(index)) is None else f"accepted at {score:.2f}"
+        )
         more = f" ({omitted:,} attributes not shown)" if omitted else ""
         yield Quote(f"Option {index + 1:,}{more}, {verdict}", ", ".join(words))

@@ -40,7 +40,10 @@ class Review:
         yield self.question
         yield from self.facts
         if self.quotes:
-            yield from ("", "Text in quotes can hold other people's words. It is never Parley's advice.")
+            yield from (
+                "",
+                "Text in quotes can hold other people's words. It is never Parley's advice.",
+            )
         for label, words in self.quotes:
             yield f"- {label}: {quoted(words)}"
         for label, text in self.listings:

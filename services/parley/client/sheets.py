@@ -12,11 +12,11 @@ from parley.files.formats import parse_document
 from parley.files.sheet_writer import has_comments, sheet_text
 from parley.files.text import blaming, decode
 from parley.owner.records import HistoryEntry
-from parley.protocol.group.topics import topic_key
 from parley.owner.sheet_store import NO_TOPIC, SheetStore, require_own
 from parley.protocol.choice.sheets import Sheet, parse_sheet
 from parley.protocol.choice.values import Json, clean_json, show
 from parley.protocol.errors import InputError
+from parley.protocol.group.topics import topic_key
 
 _OFFERED, _SEARCHED = 20, 2_000
 _NAME_BYTES = 200
@@ -62,7 +62,7 @@ class SheetFiles:
 
     async def topics_without_sheet(self) -> list[HistoryEntry]:
         """For each, the most urgent decision that waits."""
-        served, found = set(map(topic_key, self.topics())), []
+        served, found = set(map(topic_key, self.topics())), list[HistoryEntry]()
         for entry in (await self._owner.inbox()).waiting if self.by_topic else []:
             if (key := topic_key(entry.topic)) not in served and len(found) < _OFFERED:
                 served.add(key)
@@ -83,7 +83,8 @@ class SheetFiles:
         data = read_bytes(path)
         version, text = sha256(data).hexdigest(), data.decode(errors="replace")
         try:
-            text, sheet = decode(data, path.name), load_sheet(path, self._name)
+            text = decode(data, path.name).replace("\r\n", "\n")
+            sheet = load_sheet(path, self._name)
             return SheetFile(served, path, version, text, sheet, "", has_comments(data, path.name))
         except InputError as error:
             return SheetFile(served, path, version, text, fault=str(error))

@@ -59,6 +59,7 @@ def main(
         from parley.mcp.owner_tools import DRAFT_SHEET, owner_tools
 
         try:
+            member: Member
             drafts = None
             if data:
                 session = exits.push_async_exit(MemberSession(data))

@@ -9,7 +9,7 @@ from starlette.datastructures import FormData
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
-from parley.client import MemberSession
+from parley.client import Drafts, MemberSession
 from parley.protocol.choice.labels import listing, spell_time
 from parley.protocol.limits import MIB
 from parley.protocol.times import to_instant
@@ -72,6 +72,7 @@ def render(request: Request, template: str, status: int = 200, /, **values: obje
         "path": request.scope["path"].removeprefix(root),
         "session": session,
         "now": session.now(),
+        "draft_count": Drafts(session).count(),
         "navigation": _NAVIGATION,
     }
     return HTMLResponse(_environment().get_template(template).render(frame | values), status)

@@ -20,6 +20,8 @@ LIST_OPS = (*MEMBERSHIPS, "within")
 _LISTS = {"hard": "Red line", "utility": "Preference", "define": "Formula"}
 _DEEPEST = MAX_CONDITION_DEPTH + 8  # so that `parse_sheet` is the one to refuse
 _is_clock = re.compile(r"\d\d?:\d\d(:\d\d)?").fullmatch
+_is_several = re.compile(r'(?!["[{]).*[,;]').match
+_MANGLED = "\ufffd"  # what a page shows in place of a control character
 _LINE_BREAK = re.compile("[\r\n]+")
 
 
@@ -48,7 +50,7 @@ def read_rows(form: Mapping[str, object]) -> Row:
     for name, value in form.items():
         path, _, key = name.partition(":")
         if key and isinstance(value, str):
-            rows.setdefault(path, {})[key] = value
+            rows.setdefault(path, {})[key] = _LINE_BREAK.sub("\n", value)
 
     def build(path: str) -> Row:
         row = Row(rows[path].get("kind", ""), rows[path])
@@ -56,7 +58,8 @@ def read_rows(form: Mapping[str, object]) -> Row:
             row.parts.append(build(part))
         return row
 
-    if ROOT not in rows or [part.kind for part in (root := build(ROOT)).parts] != list(_LISTS):
+    root = build(ROOT) if ROOT in rows else Row("")
+    if [part.kind for part in root.parts] != list(_LISTS):
         raise InputError("this is not the form of a sheet")
     return root
 
@@ -109,19 +112,35 @@ def read_value(text: str) -> object:
 
 def write_value(value: object) -> str:
     """What `read_value` reads back as the same value."""
-    if isinstance(value, str) and value.isprintable() and value and value == value.strip():
+    if isinstance(value, str) and _is_typable(value) and value and value == value.strip():
         try:
             if read_value(value) == value:
                 return value
         except InputError:
             pass
     text = json.dumps(value, ensure_ascii=False)
-    return text if text.isprintable() else json.dumps(value)
+    return text if _is_typable(text) else json.dumps(value)
 
 
 def write_name(name: str) -> str:
-    is_plain = name.isprintable() and name == name.strip() and not name.startswith('"')
+    is_plain = _is_typable(name) and name == name.strip() and not name.startswith('"')
     return name if is_plain and name else json.dumps(name)
+
+
+def _is_typable(text: str) -> bool:
+    return text.isprintable() and _MANGLED not in text
+
+
+def _read_item(line: str) -> object:
+    """`eggs, nuts` as one item would ban neither."""
+    if _is_several(line):
+        raise InputError(f"{show(line)} could be one value or several; use lines, or quotes")
+    return read_value(line)
+
+
+def _write_item(value: object) -> str:
+    text = write_value(value)
+    return json.dumps(value, ensure_ascii=False) if _is_several(text) else text
 
 
 def _read_name(text: str) -> object:
@@ -130,7 +149,9 @@ def _read_name(text: str) -> object:
 
 def to_rows(document: Document) -> Row:
     """From a document that `parse_sheet` accepts."""
-    fields = {key: write_value(document[key]) for key in ("zone", "walk_away") if key in document}
+    fields: dict[str, str] = {
+        key: write_value(document[key]) for key in ("zone", "walk_away") if key in document
+    }
     if budget := document.get("budget"):
         limit, attr = write_value(budget["limit"]), write_name(budget["attr"])
         fields |= {"attr": attr, "limit": limit, "per": budget["per"]}
@@ -149,19 +170,26 @@ def to_rows(document: Document) -> Row:
 def _condition_row(condition: Document) -> Row:
     if "attr" not in condition:
         kind = min(condition)
-        parts = condition[kind] if kind in ("any", "all") else map(condition.get, sorted(condition))
+        parts = (
+            condition[kind] if kind in ("any", "all") else [condition[k] for k in sorted(condition)]
+        )
         return Row(kind, parts=list(map(_condition_row, parts)))
-    fields = {key: write_name(condition[key]) for key in ("attr", "until") if key in condition}
+    fields: dict[str, str] = {
+        key: write_name(condition[key]) for key in ("attr", "until") if key in condition
+    }
     fields["op"], value = condition["op"], condition.get("value")
     if fields["op"] in LIST_OPS:
-        fields["values"] = "\n".join(map(write_value, value if isinstance(value, list) else [value]))
+        write = _write_item if fields["op"] in MEMBERSHIPS else write_value
+        fields["values"] = "\n".join(map(write, value if isinstance(value, list) else [value]))
     elif value is not None:
         fields["value"] = write_value(value)
     return Row("compare", fields)
 
 
 def _term_row(term: Document) -> Row:
-    fields = {key: write_value(term[key]) for key in ("weight", "lo", "hi", "prefer") if key in term}
+    fields: dict[str, str] = {
+        key: write_value(term[key]) for key in ("weight", "lo", "hi", "prefer") if key in term
+    }
     if "when" in term:
         return Row("when", fields, [_condition_row(term["when"])])
     table = term.get("scores", {}).items()
@@ -209,7 +237,8 @@ def _condition(row: Row) -> Document:
     if op in SPAN_OPS and row.typed("until"):
         condition["until"] = _read_name(row.typed("until"))
     if op in LIST_OPS:
-        condition["value"] = list(map(read_value, _lines(_need(row, "values", "the list"))))
+        read = _read_item if op in MEMBERSHIPS else read_value
+        condition["value"] = list(map(read, _lines(_need(row, "values", "the list"))))
     elif op != "blank":
         what = "a calendar's name; you can upload one below" if op == "free_in" else "a value"
         condition["value"] = read_value(_need(row, "value", what))
@@ -260,4 +289,6 @@ def _lines(text: str) -> list[str]:
 def _need(row: Row, name: str, what: str) -> str:
     if not (text := row.typed(name)):
         raise InputError(f"fill in {what}")
+    if _MANGLED in text:
+        raise InputError(f"{show(text)} holds a character that cannot be shown; type it again")
     return text

@@ -11,9 +11,8 @@ from starlette.routing import Route
 
 from parley.client import OwnerSession
 from parley.client.sheets import HandEdit, SheetFiles
-from parley.protocol.choice.explain import Explanation
-from parley.protocol.choice.labels import Labels
 from parley.protocol.choice.budgets import PERIODS
+from parley.protocol.choice.labels import Labels
 from parley.protocol.choice.spec import sheet_document
 from parley.protocol.errors import InputError, ParleyError
 from parley.protocol.messages.proposals import VerifiedProposal
@@ -44,7 +43,9 @@ async def list_sheets(request: Request) -> Response:
     sheets = list(map(files.open, files.topics()))
     unserved = await files.topics_without_sheet()
     saved = request.query_params.get("saved")
-    return render(request, "sheets.html", files=files, sheets=sheets, unserved=unserved, saved=saved)
+    return render(
+        request, "sheets.html", files=files, sheets=sheets, unserved=unserved, saved=saved
+    )
 
 
 async def open_sheet(request: Request) -> Response:
