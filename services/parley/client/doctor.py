@@ -55,7 +55,9 @@ def _files(folder: Folder) -> Iterator[Diagnosis]:
     try:
         load_secret(folder.key)
     except InputError as error:
-        remedy = "If the key is lost, ask the host to remove you and invite you again."
+        remedy = (
+            "If the key is lost, have the host invite you by a new name, and remove the old one."
+        )
         yield Diagnosis("key", "failed", str(error), remedy)
     try:
         load_group(folder.group)
