@@ -3,8 +3,10 @@
 import asyncio
 import json
 import re
+from contextlib import closing
 
 from parley.owner import Policy
+from parley.owner.records import Records
 from tests.network import eventually
 from tests.web.consoles import field, words
 
@@ -98,6 +100,32 @@ async def test_a_sheet_that_changes_after_its_preview_is_not_sent(net, ana):
 
     await eventually(says_so)
     assert (await ana.get("/decisions")).status_code == 503
+
+
+async def test_an_answer_in_a_blind_group(network, console):
+    net = await network(ballots="blind")
+    await net.start("coordinator", "auditor", "Bob", "Cara")
+    await net.start("Ana", sheet=None)
+    await net.stop("Ana")
+    ana = await console(net.trial.data("Ana"))
+    id = await (await net.client()).propose("Lunch", net.spec.options, 60)
+    form = {"how": "marks", "rest": "2", "step": "preview"}
+    preview = await ana.post(f"/inbox/{id}", form)
+    assert "Who can read your verdicts: nobody" in words(preview)
+    await ana.post(f"/inbox/{id}", form | {"step": "send", "digest": field(preview, "digest")})
+    await (await net.client()).wait(id)
+    assert "garbled circuit proves the outcome" in words(await ana.get(f"/decisions/{id}"))
+
+
+async def test_a_daemon_whose_limits_are_not_on_record_is_replaced_by_one_that_asks(net, console):
+    await net.start("Ana")
+    await net.stop("Ana")
+    with closing(Records.open(net.trial.data("Ana"))) as records:
+        records.remember({"ask": None, "policy": None})  # as the first release left it
+        await console(net.trial.data("Ana"))
+        id = await (await net.client()).propose("Lunch", net.spec.options, 60)
+        await eventually(lambda: records.knows(id))
+        assert records.find(id).state == "waiting"
 
 
 async def test_its_daemon_makes_way_for_another_and_then_keeps_that_ones_limits(net, ana, logged):
