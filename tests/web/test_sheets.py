@@ -166,3 +166,20 @@ async def test_a_draft_is_signed_from_the_console(net, ana, page):
     await page.get_by_role("button", name="Sign and send").click()
     assert (await client.wait(id)).finding.decision == net.spec.options[1]
     assert await page_says(ana, "/drafts", "No draft waits")
+
+
+def test_conditions_are_nested_and_taken_apart_row_by_row():
+    cheap, near = ({"attr": attr, "op": "<=", "value": 5} for attr in ("cost", "km"))
+    rows = sheet_form.to_rows({"hard": [cheap]})
+
+    def fill(path):
+        rows.at(path).fields = {"attr": "km", "op": "<=", "value": "5"}
+
+    fill(sheet_form.combine(rows, "s.0.0", "all"))
+    sheet_form.combine(rows, "s.0.0.1", "not")
+    fill(sheet_form.combine(rows, "s.0.0", "if"))
+    both = {"all": [cheap, {"not": near}]}
+    assert sheet_form.to_document(rows) == {"hard": [{"if": near, "then": both}]}
+    for path, left in [("s.0.0.1.1.0", {"if": near, "then": cheap}), ("s.0.0.0", cheap)]:
+        sheet_form.remove(rows, path)
+        assert sheet_form.to_document(rows) == {"hard": [left]}
