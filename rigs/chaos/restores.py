@@ -89,6 +89,17 @@ class Restores:
             self._failures.append(f"{key}: {error!r}")
             return "failed"
         self._hashes[key].add(finding.transcript_sha256)
+        if finding.status == "declined" and self._has_garbled(finding.id, finding.missing):
+            return "declined by an owner that had voted blind"
         if (finding.status, finding.winner) != (status, winner):
             self._failures.append(f"{key} is {finding.status}, naming {finding.missing}")
         return "confirmed"
+
+    def _has_garbled(self, id: str, owners: list[str]) -> bool:
+        """An id gets one blind ballot, so these owners were right to decline its new proposal."""
+        declined = {"event": "proposed_again", "id": id, "response": "decline"}.items()
+        return self._rig.trial.group.is_ever_blind and any(
+            declined <= event.items()
+            for owner in owners
+            for event in self._rig.daemons[owner].events()
+        )
