@@ -9,7 +9,7 @@ import pytest
 from msgspec.structs import replace
 
 from parley import clock
-from parley.files.membership import load_group
+from parley.files.membership import load_group, save_group
 from parley.protocol import garbling
 from parley.protocol.errors import InputError
 from parley.protocol.group import edits, revisions
@@ -18,7 +18,7 @@ from parley.protocol.group.roster import parse_group
 from parley.protocol.group.topics import option_readers
 from tests.blind.board import Board
 from tests.groups import Table
-from tests.owner.people import invoke
+from tests.owner.people import invoke, write
 
 
 def revised(group, edit, *given, after=0, **fields):
@@ -94,3 +94,11 @@ def test_a_trial_past_a_limit_is_refused_before_anything_is_written(tmp_path):
     refused = invoke("init", tmp_path / "trial", "--spec", path, "--ballots", "blind")
     assert refused.exit_code == 2 and "sealed group" in refused.output
     assert not (tmp_path / "trial").exists()
+
+
+@pytest.mark.parametrize(("count", "code"), [(500, 0), (501, 2)])
+def test_a_dry_run_refuses_what_is_past_a_limit(tmp_path, count, code):
+    save_group(group := tmp_path / "group.toml", Table(ballots="blind", rule="ranked").group)
+    options = write(tmp_path / "options.json", {"title": "Many", "grid": {"n": list(range(count))}})
+    ran = invoke("propose", options, "--dry-run", "--group", group)
+    assert (ran.exit_code, "a sealed group takes more" in ran.stderr) == (code, bool(code))

@@ -62,7 +62,8 @@ def command(
     )
     title = own_title if title is None else title
     if dry_run:
-        _preview(title, options, notes, dry_readers_line(member, topic, after), as_json)
+        readers = dry_readers_line(member, len(options), topic, after)
+        _preview(title, options, notes, readers, as_json)
         return
     if member.key is None:
         raise click.UsageError("Missing option '--key' (or PARLEY_KEY).")
@@ -79,7 +80,7 @@ def command(
 
     async def propose() -> Standing:
         client = await member.client()
-        tell(await readers_line(client, topic, after))
+        tell(await readers_line(client, len(options), topic, after))
         question: dict[str, Any] = {
             "id": retry_key,
             "topic": topic,
