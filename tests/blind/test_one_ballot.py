@@ -110,6 +110,7 @@ async def test_a_wiped_folder_and_a_slot_called_empty_give_no_second(bob, sent, 
 
     assert len(sent) == 1
     assert "older than this data folder" in (await bob.told("waiting", id=id))["why"]
+    assert "answer only if you have not" in (await bob.run("answer", id, "--dry-run")).stderr
 
 
 async def test_two_answers_at_once_send_one_ballot(bob, sent, monkeypatch):

@@ -9,6 +9,7 @@ import msgspec
 from msgspec.structs import replace
 
 from parley.client.owner import Charge, OwnerSession
+from parley.owner.casting import OLDER_THAN_FOLDER, may_have_answered
 from parley.owner.sheet_store import SheetStore
 from parley.protocol.choice.sheets import Assessment, Sheet
 from parley.protocol.messages.proposals import VerifiedProposal
@@ -23,6 +24,7 @@ class Preview:
     sheet: Sheet | None
     charge: Charge | None
     wanted: Sequence[bool]  # what it would accept but for the budget
+    may_be_second: bool  # whether a blind ballot could have been lost with an earlier folder
 
     @classmethod
     async def of(
@@ -40,7 +42,14 @@ class Preview:
         wanted, charge = assessment.acceptable, await session.charge(proposal, sheet)
         if charge and charge.can_judge:
             assessment = replace(assessment, acceptable=charge.narrow(wanted))
-        return cls(proposal, assessment, sheet, charge, wanted)
+        return cls(
+            proposal,
+            assessment,
+            sheet,
+            charge,
+            wanted,
+            may_have_answered(session.records, proposal),
+        )
 
     @property
     def accepted(self) -> int:
@@ -73,6 +82,8 @@ class Preview:
 
     def warnings(self) -> list[str]:
         lines = list(self.assessment.warnings)
+        if self.may_be_second:
+            lines.append(OLDER_THAN_FOLDER)
         if self.charge and not self.charge.can_judge:
             budget = self.charge.red_line()
             lines.insert(0, f"no option has an amount for the {budget}, so none is counted")

@@ -23,6 +23,10 @@ from parley.protocol.messages.proposals import VerifiedProposal
 from parley.protocol.messages.shapes import OwnBallot
 
 _LONGEST_WAIT = 5_000  # for this machine's clock to reach a proposal's date
+OLDER_THAN_FOLDER = (
+    "it is older than this data folder; answer only if you have not, since two different blind"
+    " ballots give the verdicts away"
+)
 
 
 class Unsafe(InputError):

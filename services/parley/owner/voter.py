@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from parley.bus.bus import Bus
 from parley.bus.stored import Stored
 from parley.files.membership import Membership
-from parley.owner.casting import TooEarly, Unsafe, cast_ballot, may_have_answered
+from parley.owner.casting import OLDER_THAN_FOLDER, TooEarly, Unsafe, cast_ballot, may_have_answered
 from parley.owner.ledger import Account
 from parley.owner.notices import Notices
 from parley.owner.policy import HOUR, Budgets, Policy
@@ -49,10 +49,6 @@ from parley.runtime.recent import Recent
 CLOCK_ALLOWANCE = 2_000  # the servers of a cluster may differ by this much
 _REMIND_AFTER = 10 * 60_000
 _RETRY_SOONEST, _RETRY_LATEST = 500, 30_000
-_OLDER_THAN_FOLDER = (
-    "it is older than this data folder; answer only if you have not, since two different blind"
-    " ballots give the verdicts away"
-)
 
 
 class Answer(NamedTuple):
@@ -173,7 +169,7 @@ class Voter:
         if self.ask:
             return Answer("waiting", "you asked to see each one")
         if may_have_answered(self.records, proposal):
-            return Answer("waiting", _OLDER_THAN_FOLDER)
+            return Answer("waiting", OLDER_THAN_FOLDER)
         try:
             if (sheet := await self.sheets.sheet_for(proposal.body.topic)) is None:
                 return Answer("waiting", "no sheet for this topic")
