@@ -39,7 +39,7 @@ class Sent(NamedTuple):
 
     @property
     def member(self):
-        return self.sender if self.kind in ("ballot", "confirm") else None
+        return self.sender if self.kind in ("seed", "ballot", "confirm") else None
 
 
 class Scene:

@@ -27,7 +27,7 @@ VALID = json.loads((FOLDER / "valid.json").read_bytes())
 INVALID = json.loads((FOLDER / "invalid.json").read_bytes())
 SEEDS = {member["name"]: b64decode(member["seed"]) for member in VALID["members"]}
 KEYS = {member["name"]: member["keys"] for member in GROUP["members"]}
-ROLES = {"proposal": "proposer", "ballot": "owner", "confirm": "auditor"}
+ROLES = {"proposal": "proposer", "seed": "owner", "ballot": "owner", "confirm": "auditor"}
 
 
 class Failed(Exception):
@@ -72,11 +72,15 @@ def signer(kind, signed):
 
 
 def unseal(name, sealed):
+    return decode(decrypt(name, sealed))
+
+
+def decrypt(name, sealed):
     secret = PrivateKey(derive(name, "encrypt"))
     wrapped = sealed["keys"].get(bytes(secret.public_key)[:8])
     require(wrapped, "not_a_recipient")
     body_key = Box(secret, PublicKey(sealed["sender"])).decrypt(wrapped, sealed["nonce"])
-    return decode(SecretBox(body_key).decrypt(sealed["body"], sealed["nonce"]))
+    return SecretBox(body_key).decrypt(sealed["body"], sealed["nonce"])
 
 
 class Decision:
