@@ -13,6 +13,7 @@ from parley.broker.config import render
 from parley.bus.errors import Full
 from parley.bus.link import Frame
 from parley.bus.names import KINDS, Names
+from parley.bus.one_account import user_permissions
 from parley.bus.stored import Stored
 from parley.protocol.errors import LimitError
 from parley.protocol.limits import MIB
@@ -155,6 +156,11 @@ async def test_a_domain_through_a_leaf_node(network, tmp_path, one_account):
         users = [{"nkey": each["users"][0]["nkey"]} for each in accounts.values()]
         accounts = {home: {"jetstream": "enabled", "users": users}}
     local = {name: {"users": list(each["users"])} for name, each in accounts.items()}
+    if one_account:
+        claims = user_permissions(net.trial.group, 0, "hub")
+        for number, entry in enumerate(net.trial.group.members, 1):
+            allowed = {"publish": claims[entry.name]["pub"], "subscribe": claims[entry.name]["sub"]}
+            local[home]["users"][number] = {"nkey": entry.keys.login, "permissions": allowed}
     local[home]["jetstream"], password = "enabled", os.urandom(8).hex()
     for name, account in accounts.items():
         account["users"].append({"user": name, "password": password})

@@ -8,6 +8,7 @@ import os
 from base64 import b32encode, urlsafe_b64encode
 from contextlib import asynccontextmanager
 
+import nats
 import nkeys
 import pytest
 from click.testing import CliRunner
@@ -104,8 +105,10 @@ def one_account(net, operator):
     return home, {name: operator.user(home, newline="\r\n") for name in net.trial.stems}
 
 
-def one_account_with_permissions(net, operator):
-    printed = CliRunner().invoke(main, ["broker", "permissions", "--group", str(net.group_path)])
+def one_account_with_permissions(net, operator, *flags):
+    printed = CliRunner().invoke(
+        main, ["broker", "permissions", "--group", str(net.group_path), *flags]
+    )
     home, users = operator.account(limits=STORAGE), json.loads(printed.stdout)
     return home, {name: operator.user(home, permissions) for name, permissions in users.items()}
 
@@ -161,7 +164,11 @@ async def test_a_member_with_every_role_fits_a_login(
     save_group(net.group_path, group := replace(group, members=tuple(members)))
     net.trial = dataclasses.replace(net.trial, group=group)
     home, creds = layout(net, operator)
+    _, for_a_leaf = one_account_with_permissions(net, operator, "--domain", "a-long-domain")
     async with operator.serve() as url:
+        await (
+            await nats.connect(url, user_credentials=for_a_leaf["Ana"], allow_reconnect=False)
+        ).close()
         flags = "--group", net.group_path, "--server", url, "--creds", operator.user(home)
         assert (await command("broker", "streams", *flags)).exit_code == 0
         for member in members:

@@ -193,7 +193,7 @@ def apply(
 
 @command.command()
 @flags.group_file_option
-@click.option("--domain", metavar="NAME", help="The streams' JetStream domain.")
+@click.option("--domain", metavar="NAME", help="JetStream's, for members who use a leaf node.")
 def permissions(group: Path, domain: str | None) -> None:
     """Print each member's permissions, for user JWTs in the streams' own account."""
     click.echo(permissions_config(load_group(group), domain))
