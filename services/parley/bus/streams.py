@@ -28,6 +28,7 @@ SMALLEST_PAYLOAD = 64 * 1024
 # Below any usual limit for a proposal, so that members can tell when all limits are lowered.
 LOWERED_AT_MOST = 4 * MIB
 _REPLY_FIELDS = 2048
+_AT_ONCE = 32  # consumers to create. Requests that wait in a longer queue would be repeated
 
 _LARGEST: dict[Kind, int] = {
     "proposal": MAX_PROPOSAL_BYTES + MIB,
@@ -190,7 +191,9 @@ async def _put_consumers(connection: Connection, names: Names, kind: Kind, group
         request = msgspec.json.encode({"stream_name": names.stream(kind), "config": config})
         await api.call(connection, f"{names.api('CONSUMER.DURABLE.CREATE', kind)}.{name}", request)
 
-    await asyncio.gather(*map(create, wanted.keys() - existing))
+    new = list(wanted.keys() - existing)
+    for start in range(0, len(new), _AT_ONCE):
+        await asyncio.gather(*map(create, new[start : start + _AT_ONCE]))
     for name in existing - wanted.keys():
         if name.startswith(("owner-", "auditor-")):
             await api.call(connection, f"{names.api('CONSUMER.DELETE', kind)}.{name}")
