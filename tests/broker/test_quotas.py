@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import msgspec
 import pytest
 
-from parley.broker.quotas import allowances, keeper
+from parley.broker.quotas import allowances, floods, keeper, meter
 from parley.broker.quotas.allowances import Allowances
 from parley.bus.quotas import OverQuota
 from parley.protocol.limits import MIB
@@ -90,6 +90,29 @@ async def test_a_proposer_is_named_by_its_account_whatever_its_headers_say(
     with pytest.raises(OverQuota, match="coordinator cannot read"):
         await net.decide()
     assert culprits(logged) == {"proposer"}
+
+
+async def test_a_flood_is_paused_while_the_count_is_held_up_and_loses_no_write(
+    network, logged, monkeypatch
+):
+    net, writes, unstuck = await network(), meter.Meter.writes, asyncio.Event()
+
+    async def stuck(*arguments):
+        await unstuck.wait()
+        return await writes(*arguments)
+
+    monkeypatch.setattr(meter.Meter, "writes", stuck)
+    monkeypatch.setattr(floods, "MESSAGES_A_SECOND", 4)
+    ana, bob = (await net.client("Ana")).bus, (await net.client("Bob")).bus
+    while not logged("reloaded"):
+        ana.connection.send(ana.names.slot("ballot", new_id(), "Ana"), b"junk")
+        await asyncio.sleep(0.01)
+    assert culprits(logged, "writes_paused") == {"Ana"}
+    waiting = asyncio.create_task(ana.store("ballot", new_id(), b"later", "Ana"))
+    assert await bob.store("ballot", new_id(), b"meanwhile", "Bob") is None
+    assert not waiting.done()
+    unstuck.set()
+    assert await waiting is None and logged("over_quota") == []
 
 
 async def test_honest_decisions_are_never_junk(network, logged, monkeypatch):

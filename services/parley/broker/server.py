@@ -18,7 +18,6 @@ from parley.broker.binary import find_binary
 from parley.broker.config import Listener, server_config
 from parley.broker.disk import obstacle_to_start, shortage
 from parley.broker.quotas.keeper import Quotas
-from parley.bus.connection import Connection
 from parley.bus.errors import Full, Refused, Unreachable
 from parley.bus.streams import dotted, provision
 from parley.files.disk import file_version, make_folder, write_bytes
@@ -190,10 +189,7 @@ class Broker:
                 )
                 archiver = await stack.enter_async_context(opening)
             await self._provision(archiver)
-            connection = Connection(self._address.endpoint, lambda: [login], "_INBOX")
-            await connection.open(persist=False)
-            stack.push_async_callback(connection.close)
-            await self._quotas.start(connection)
+            await self._quotas.start(self._address.endpoint, login, stack)
             self._address.save(self._data)
             version = dotted(self._binary.version)
             log().info("ready", role="broker", url=self._url, version=version, pid=process.pid)

@@ -21,7 +21,7 @@ from parley.bus.errors import Full, NoStream, Refused, Unreachable
 from parley.bus.layout import locate_streams
 from parley.bus.link import Frame
 from parley.bus.names import Names
-from parley.bus.quotas import require_quota
+from parley.bus.quotas import wait_out_pause
 from parley.bus.stored import Stored, parse_time, signature_headers
 from parley.files.membership import Membership
 from parley.protocol.decision.slots import SECOND_LOOK
@@ -85,7 +85,8 @@ class Bus:
             try:
                 reply = await api.call(self.connection, subject, data, headers, expect=expect)
             except Refused:
-                await require_quota(self.connection, self.names, self.member)
+                if await wait_out_pause(self.connection, self.names, self.member, give_up):
+                    continue
                 raise
             if (error := reply.error) is None:
                 return None

@@ -1,5 +1,7 @@
 """What members and the broker tell each other about quotas. See `parley.broker.quotas`."""
 
+import asyncio
+import time
 from contextlib import suppress
 
 import msgspec
@@ -20,16 +22,22 @@ METER = "quota"
 # In a request to have a message again: it is kept only because it cannot be read yet.
 UNREADABLE = b',"unreadable":true'
 
+PAUSED = "it writes faster than the broker can store"
+
 
 class OverQuota(Full):
     """The broker takes no more writes from this member for a while."""
 
 
-async def require_quota(connection: Connection, names: Names, member: str) -> None:
-    """Call once a write has been refused. Raises if this is why."""
+async def wait_out_pause(connection: Connection, names: Names, member: str, give_up: float) -> bool:
+    """Call once a write has been refused. True to try it again, False if no quota is the cause."""
     notices: dict[str, str] = {}
     with suppress(BusError):  # other brokers keep no quotas
         meter = await api.call(connection, presence_subject(names, METER))
         notices = msgspec.convert(meter.config.get("metadata", {}), dict[str, str])
-    if notice := notices.get(names.token(member)):
+    if (notice := notices.get(names.token(member))) is None:
+        return False
+    if notice != PAUSED or time.monotonic() > give_up:
         raise OverQuota(f"{member} is over its quota at the broker: {notice}") from None
+    await asyncio.sleep(1)
+    return True

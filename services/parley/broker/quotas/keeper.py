@@ -3,23 +3,28 @@
 import asyncio
 import shutil
 from collections.abc import Callable
+from contextlib import AsyncExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
 from parley import clock
 from parley.broker.quotas.allowances import Allowances, Hold, Quota
+from parley.broker.quotas.floods import watch_arrivals
 from parley.broker.quotas.meter import Meter, Write
 from parley.bus.connection import Connection
+from parley.bus.endpoint import Endpoint
 from parley.bus.errors import BusError
 from parley.bus.names import JETSTREAM_API, Names, kinds_of
-from parley.bus.quotas import COUNTED
+from parley.bus.quotas import COUNTED, PAUSED
 from parley.protocol.group.roster import Group
 from parley.protocol.messages.shapes import Kind
 from parley.protocol.times import to_instant
 from parley.runtime.logs import Complaint, log
 from parley.runtime.recent import Recent
+from parley.runtime.tasks import cancel_all, is_set_within, together
 
 _INTERVAL = 0.2
+_OVERDUE = 0.1
 _AT_ONCE = 128
 _DECISIONS = 2_048
 _UNJUDGED = 65_536
@@ -49,26 +54,70 @@ class Quotas:
         self._named_at: dict[str, int] = {}
         self._notices: dict[str, str] = {}
         self._released_at = 0
+        self._over: dict[str, Hold] = {}
+        self._paused: set[str] = set()  # until the stream that they flooded has been counted
+        self._notices_changed = asyncio.Event()
         self.held: set[str] = set()  # tokens
 
-    async def start(self, connection: Connection) -> None:
-        """Call with the administrator's connection, before members are told of the server."""
-        self._meter = Meter(connection, Names(self._group().id, JETSTREAM_API))
+    async def start(self, endpoint: Endpoint, admin_login: str, stack: AsyncExitStack) -> None:
+        """Call before members are told of the server. `stack` closes the connection."""
+        self._endpoint, self._login = endpoint, admin_login
+        self._names = Names(self._group().id, JETSTREAM_API)
+        self._meter = Meter(await self._connect(stack), self._names)
         await self._meter.listen()
         await self._count()
+        self._notices_changed.set()
 
     async def run(self) -> None:
         """Until cancelled."""
+        await together(self._keep_counting(), self._keep_posting())
+
+    async def _connect(self, stack: AsyncExitStack) -> Connection:
+        connection = Connection(self._endpoint, lambda: [self._login], "_INBOX")
+        stack.push_async_callback(connection.close)
+        await connection.open(persist=False)
+        return connection
+
+    async def _keep_counting(self) -> None:
         stalled = Complaint("error", "quotas_stalled")
         while True:
             await asyncio.sleep(_INTERVAL)
+            paused, counted = set(self._paused), asyncio.Event()
+            watching = asyncio.create_task(self._watch_while_overdue(counted))
             try:
                 await self._count()
-                await self._hold_back()
+                self._paused -= paused
+                self._hold_back()
+                counted.set()
+                await watching
                 stalled.cause = ""
             except (BusError, OSError) as error:
                 stalled.tell(error)
                 self._meter.start_again()
+            finally:
+                await cancel_all([watching])
+
+    async def _watch_while_overdue(self, counted: asyncio.Event) -> None:
+        if not await is_set_within(counted, _OVERDUE):
+            async with AsyncExitStack() as stack:
+                await watch_arrivals(await self._connect(stack), self._names, self._pause)
+                await counted.wait()
+
+    def _pause(self, token: str) -> None:
+        if token not in self.held:
+            log().warning("writes_paused", culprit=self._name(token))
+            self._paused.add(token)
+            self._hold_back()
+
+    async def _keep_posting(self) -> None:
+        """On its own, so that no hold waits for a busy stream."""
+        while await self._notices_changed.wait():
+            self._notices_changed.clear()
+            try:
+                await self._meter.post(self._notices)
+            except BusError:
+                self._notices_changed.set()
+                await asyncio.sleep(_INTERVAL)
 
     async def _count(self) -> None:
         # Proposals are fetched last, so that every one that the rest refer to is known.
@@ -92,7 +141,7 @@ class Quotas:
             if decision := self._decisions.get(write.id):
                 if kind == "ballot":
                     self._charge_proposer(decision, write.size)
-            elif write.writer in self.held:
+            elif write.writer in self._over:
                 self._charge_junk(kind, write)  # a flood's tail is not worth looking up
             else:
                 unknown.append(write)
@@ -101,7 +150,7 @@ class Quotas:
             for write, is_proposed in zip(unknown, found, strict=True):
                 if not is_proposed:
                     self._charge_junk(kind, write)
-            await self._hold_back()
+            self._hold_back()
 
     def _charge_proposer(self, decision: _Decision, size: int) -> None:
         """A proposer also pays for the ballots that it calls for, so it runs out before owners do.
@@ -119,25 +168,27 @@ class Quotas:
             self._named_at[write.writer] = now
             log().warning("junk_stored", kind=kind, culprit=self._name(write.writer))
 
-    async def _hold_back(self) -> None:
-        now = clock.now()
-        holds = self._allowances.holds(now, shutil.disk_usage(self._disk).free)
-        holds.pop("", None)
-        if self.held - holds.keys():
-            self._released_at = now
-        # A notice stays until the server has surely stopped refusing its member.
-        kept = self._notices if now < self._released_at + _MINUTE else {}
-        self._notices = kept | {token: _notice(hold) for token, hold in holds.items()}
-        await self._meter.post(self._notices)
-        if holds.keys() == self.held:
-            return
-        for token in holds.keys() - self.held:
-            facts = {"quota": holds[token].quota, "cause": self._notices[token]}
+    def _hold_back(self) -> None:
+        now, before = clock.now(), self._over
+        self._over = self._allowances.holds(now, shutil.disk_usage(self._disk).free)
+        self._over.pop("", None)
+        notices = dict.fromkeys(self._paused, PAUSED)
+        notices |= {token: _notice(hold) for token, hold in self._over.items()}
+        for token in self._over.keys() - before.keys():
+            facts = {"quota": self._over[token].quota, "cause": notices[token]}
             log().error("over_quota", culprit=self._name(token), **facts)
-        for token in self.held - holds.keys():
+        for token in before.keys() - self._over.keys():
             log().info("within_quota", member=self._name(token))
-        self.held = set(holds)
-        self._apply()
+        if self.held - notices.keys():
+            self._released_at = now
+        if self.held != notices.keys():
+            self.held = set(notices)
+            self._apply()
+        if now < self._released_at + _MINUTE:  # until the server has surely stopped refusing them
+            notices = self._notices | notices
+        if notices != self._notices:
+            self._notices = notices
+            self._notices_changed.set()
 
     def _name(self, token: str) -> str | None:
         return self._group().names_by_token.get(token)

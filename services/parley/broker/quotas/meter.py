@@ -17,7 +17,7 @@ from parley.protocol.limits import MAX_MESSAGE_BYTES
 from parley.protocol.messages.shapes import Kind
 from parley.runtime.recent import Recent
 
-_PATIENCE = 5
+_PATIENCE = 60
 _REMEMBERED_BYTES = 4 * 1024 * 1024
 _PULL = msgspec.json.encode({"batch": 10**6, "max_bytes": MAX_MESSAGE_BYTES, "no_wait": True})
 
@@ -32,6 +32,12 @@ class Write(NamedTuple):
     seq: int
     size: int
     writer: str  # a member's token. Empty for a proposal that was not seen to arrive
+
+
+def writer_of(arrival: Frame) -> str:
+    """The token in the name of the account from which a message has just come, if a member's."""
+    account = _ACCOUNT.search(arrival.head.rpartition(_ORIGIN)[2])
+    return account[1].decode() if account else ""
 
 
 class Meter:
@@ -84,9 +90,8 @@ class Meter:
 
     async def post(self, notices: Mapping[str, str]) -> None:
         """Leave each member that is held back the reason, under its token."""
-        if notices != self._notices:
-            self._notices = notices
-            await self._put_consumer("proposal")
+        self._notices = notices
+        await self._put_consumer("proposal")
 
     async def _put_consumer(self, kind: Kind) -> None:
         config = {
@@ -106,9 +111,8 @@ class Meter:
 
     def _on_proposal(self, frame: Frame) -> None:
         """The first to write a slot is its writer, since the stream refuses the rest."""
-        account = _ACCOUNT.search(frame.head.rpartition(_ORIGIN)[2])
-        if account and self._proposers.get(frame.subject) is None:
-            self._proposers.put(frame.subject, account[1].decode(), len(frame.subject))
+        if self._proposers.get(frame.subject) is None:
+            self._proposers.put(frame.subject, writer_of(frame), len(frame.subject))
 
     def _on_ack(self, frame: Frame) -> None:
         """Only the first counts: a coordinator's successor cannot read an older proposal."""
