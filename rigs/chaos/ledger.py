@@ -93,12 +93,12 @@ async def check_archived(rig: Rig) -> Check:
     with suppress(TimeoutError):
         async with asyncio.timeout(2 * _SETTLE_TIMEOUT):
             for kind in ("proposal", "ballot", "receipt", "confirm"):
-                while left.get(kind, 1):
+                while left.get(kind, 2) > 1:  # a stream's newest message stays
                     await asyncio.sleep(0.25)
                     info = await rig.brokers.ask(names.api("STREAM.INFO", kind))
-                    left[kind] = info.get("state", {}).get("messages", 1)
-    wrong = (f"{count:,} in the {kind} stream" for kind, count in left.items() if count)
-    return check("all archived", wrong, "the streams hold only audit records")
+                    left[kind] = info.get("state", {}).get("messages", 2)
+    wrong = (f"{count:,} in the {kind} stream" for kind, count in left.items() if count > 1)
+    return check("all archived", wrong, "but for each stream's newest message")
 
 
 def check_daemons(rig: Rig, *, restored: bool = False) -> list[Check]:

@@ -102,7 +102,7 @@ async def test_open_unconfirmed_and_refuted_decisions_stay_and_hold_up_no_other(
 
 async def test_an_archived_id_is_never_decided_again(archiving, logged):
     net = await archiving()
-    first = await net.decide(id="once")
+    first, _ = await net.decide(id="once"), await net.decide()
     await until_left(net)
     assert (await net.decide(id="once")).transcript_sha256 == first.transcript_sha256
     client, me = await net.client(), net.identity("proposer")
@@ -123,7 +123,7 @@ async def test_an_archived_id_is_never_decided_again(archiving, logged):
     for name in ("proposer", "Ana", "auditor"):
         found = (await (await net.client(name)).wait(first.id)).finding
         assert (found.title, found.transcript_sha256) == (first.title, first.transcript_sha256)
-    assert len(logged("answered")) == 2 and len(logged("closed")) == 1
+    assert len(logged("answered")) == 4 and len(logged("closed")) == 2
 
 
 @pytest.mark.parametrize(
@@ -136,6 +136,7 @@ async def test_an_archived_id_is_never_decided_again(archiving, logged):
 async def test_a_changed_archive_shows(archiving, tmp_path, monkeypatch, harm):
     monkeypatch.setattr("parley.bus.following.PAUSE", 0)
     net = await archiving()
+    await net.decide()
     await net.decide()
     await until_left(net)
     with archive_of(net) as archive, archive:
@@ -173,7 +174,7 @@ async def test_a_sweep_that_is_cut_short_loses_nothing(archiving, logged, monkey
         net = await archiving()
         first = await net.decide()
         await eventually(lambda: logged("archiving_stalled"))
-        await until_left(net, proposal=1, ballot=2, receipt=1, confirm=1)
+        assert await (await net.client()).bus.read_live("proposal", first.id)
     await restart_broker(net, keep=KEEP)
     await until_left(net)
     assert (await (await net.client("Ana")).wait(first.id)).finding.winner == first.winner
@@ -201,6 +202,10 @@ async def test_a_broker_does_not_start_without_its_archive(archiving, tmp_path):
     await net.start_broker(archive=tmp_path / "elsewhere")
 
 
+async def has_no_ballot(bus, id):
+    return not await bus.answered(id, ("Ana", "Bob"))
+
+
 async def test_blind_parcels_go_first_once_every_auditor_has_used_them(archiving, monkeypatch):
     monkeypatch.setattr("parley.broker.archive.archiver.KEEP_PARCELS", KEEP)
     net = await archiving(keep=3600, ballots="blind")
@@ -214,6 +219,7 @@ async def test_blind_parcels_go_first_once_every_auditor_has_used_them(archiving
     await until_left(net, proposal=1, seed=0, ballot=0, receipt=1, confirm=1)
 
     ana = await net.client("Ana")
+    await eventually(lambda: has_no_ballot(ana.bus, id))
     assert len((await ana.bus.read("ballot", id, "Ana")).data) < 1000 < len(whole.data) / 10
     found = (await ana.wait(id)).finding
     assert (found.trust, list(found.verdicts)) == ("proved", ["Ana"])
@@ -239,13 +245,16 @@ async def test_an_owner_that_was_away_still_reviews_an_archived_receipt(archivin
     assert await eventually(outcomes) == ["agreed"]
 
 
-async def test_removing_around_a_message_leaves_it(archiving):
-    """The order in which a purge would lose it."""
+async def test_removing_leaves_every_other_message_and_the_newest(archiving):
+    """In an order in which a purge would lose it."""
     net = await archiving(keep=3600)
     async with admin_bus(net) as bus:
-        for number in range(1, 14):
+        for number in range(1, 15):
             await api.call(bus.connection, bus.names.clock(str(number)))
-        for seqs in (range(2, 10), [1], [11, 13], [10]):
+        for seqs in (range(2, 10), [1], [11, 13], [10, 14]):
             await streams.remove(bus, "ballot", seqs)
-        assert [stored.seq for stored in await streams.read(bus, "ballot", range(1, 14))] == [12]
+        assert [stored.seq for stored in await streams.read(bus, "ballot", range(1, 15))] == [
+            12,
+            14,
+        ]
         assert (await streams.describe(bus, "ballot")).config["deny_purge"]

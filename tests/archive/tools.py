@@ -1,5 +1,6 @@
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager, closing, suppress
 
+from parley.broker.archive.store import Store
 from parley.broker.archive.streams import describe
 from parley.broker.server import admin_keys
 from parley.bus.bus import Bus
@@ -23,12 +24,22 @@ async def admin_bus(net):
 
 
 async def until_left(net, **counts):
-    """Wait until the streams themselves hold so many messages; by default, none."""
+    """Wait until the streams themselves hold so many messages; by default, none.
+
+    The newest does not count once it is archived, or if it is a stamp.
+    """
     counts = counts or {"proposal": 0, "ballot": 0, "receipt": 0, "confirm": 0}
     async with admin_bus(net) as bus:
 
+        async def count(kind):
+            state = (await describe(bus, kind)).state
+            newest = await bus.get(kind, {"seq": state.last_seq or 1})
+            with closing(Store(net.trial.folder / "broker/archive", bus.names.group_id)) as store:
+                is_done = newest and (newest.kind != kind or store.read_seq(kind, newest.seq))
+            return state.messages - bool(is_done)
+
         async def are_left():
-            found.update({kind: (await describe(bus, kind)).state.messages for kind in counts})
+            found.update({kind: await count(kind) for kind in counts})
             return found == counts
 
         found = {}

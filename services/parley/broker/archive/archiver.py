@@ -23,6 +23,7 @@ from parley.files.disk import make_folder
 from parley.protocol.errors import InputError, ParleyError
 from parley.protocol.group.roster import Group
 from parley.runtime.logs import Complaint, log
+from parley.runtime.tasks import together
 
 NOTICE = TRUSTED_FOR + 1  # seconds until every member has read a change of the retention
 KEEP_PARCELS = 600.0
@@ -73,11 +74,10 @@ class Archiver:
             retention, reconnects = self._retention, connection.reconnects
             try:
                 with connection.pinned(reconnects):
+                    await self._wait_for_members(await self._tell_members(retention))
                     if sweep is None or swept_under != (retention, reconnects):
-                        await self._wait_for_members(await self._tell_members(retention))
                         sweep = Sweep(self._bus, self._store, retention)
                         swept_under = (retention, reconnects)
-                    await self._bus.clock.check()
                     if moved := await self._unless_paused(sweep, group()):
                         log().info("archived", decisions=moved)
                 stalled.cause = ""
@@ -183,7 +183,20 @@ async def run_archive(
         log().info("ready", role="archive")
         if ready:
             ready.set()
-        await archiver.run(group)
+        await together(archiver.run(group), _prepare_if_blind(archiver, group))
+
+
+async def _prepare_if_blind(archiver: Archiver, group: Callable[[], Group]) -> None:
+    """A group that turns blind gains a stream, and parcels to delete."""
+    failure = Complaint("error", "archiving_stalled")
+    while True:
+        await asyncio.sleep(_LONGEST_PAUSE)
+        try:
+            if group().is_ever_blind:
+                await archiver.recover()
+                await archiver.prepare(group())
+        except ParleyError as error:
+            failure.tell(error)
 
 
 def _millis(seconds: float) -> int:

@@ -41,15 +41,21 @@ async def read(bus: Bus, kind: Kind, seqs: Sequence[int]) -> list[Stored]:
     return list(filter(None, await asyncio.gather(*(bus.get(kind, {"seq": n}) for n in seqs))))
 
 
-async def remove(bus: Bus, kind: Kind, seqs: Sequence[int]) -> None:
-    """One by one. A purge is quicker, but can lose messages that it was not asked to remove.
+async def remove(bus: Bus, kind: Kind, seqs: Sequence[int]) -> list[int]:
+    """Removes all but the stream's newest message, and returns that if it is among them.
 
-    In nats-server 2.10.27, one that ends at a deleted sequence miscounts what is left, and then
-    drops the last message.
+    Two faults of nats-server 2.10.27 shape this. Without its newest message, a stream can go back
+    to earlier sequences after a kill, and consumers then skip new messages. And a purge that ends
+    at a deleted sequence loses a message that should stay.
     """
+    state = (await describe(bus, kind)).state
+    assert state is not None
+    newest = [seq for seq in seqs if seq >= state.last_seq]
+    seqs = [seq for seq in seqs if seq < state.last_seq]
     subject = bus.names.api("STREAM.MSG.DELETE", kind)
     for start in range(0, len(seqs), _AT_ONCE):
         bodies = (b'{"seq":%d,"no_erase":true}' % seq for seq in seqs[start : start + _AT_ONCE])
         await asyncio.gather(
             *(api.call(bus.connection, subject, body, expect=_ALREADY_GONE) for body in bodies)
         )
+    return newest

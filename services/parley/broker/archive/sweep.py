@@ -20,7 +20,7 @@ from parley.protocol.faults import NewerVersion
 from parley.protocol.group.roster import Group
 from parley.protocol.limits import MIB
 from parley.protocol.messages.attestations import verify_audit_record, verify_confirmation
-from parley.protocol.messages.ballots import without_parcel
+from parley.protocol.messages.ballots import lacks_parcel, without_parcel
 from parley.protocol.messages.shapes import Kind
 from parley.runtime.recent import Recent
 
@@ -43,6 +43,7 @@ class Sweep:
     def __init__(self, bus: Bus, store: Store, retention: Retention) -> None:
         self._bus, self._store, self._retention = bus, store, retention
         self._seen: dict[Kind, int] = {}  # up to this sequence
+        self._newest: dict[Kind, list[int]] = {}  # archived, and to be removed once it is not
         self._waiting: dict[Kind, dict[str, _Waiting]] = {}
         self._logged: Recent[int] = Recent(8 * _BATCH_MESSAGES)  # the audit record's time
         self._audited: Recent[bool] = Recent(_BATCH_MESSAGES)
@@ -73,13 +74,17 @@ class Sweep:
             if len(batch) >= _BATCH_MESSAGES or size >= _BATCH_BYTES:
                 await self._move(kind, batch)
                 batch, size = [], 0
-        if batch:
+        if batch or self._newest.get(kind):
             await self._move(kind, batch)
         return count
 
     async def _move(self, kind: Kind, batch: list[Stored]) -> None:
-        self._store.add([stored for stored in batch if stored.kind == kind])  # a stamp is empty
-        await streams.remove(self._bus, kind, [stored.seq for stored in batch])
+        if messages := [stored for stored in batch if stored.kind == kind]:  # a stamp is empty
+            self._store.add(messages)
+        if kind == "ballot" and any(lacks_parcel(stored.data) for stored in messages[-1:]):
+            await self._bus.stamp()  # so that no parcel stays for being the newest message
+        seqs = [*self._newest.get(kind, ()), *(stored.seq for stored in batch)]
+        self._newest[kind] = await streams.remove(self._bus, kind, seqs)
 
     async def _old_messages(self, kind: Kind, now: int) -> AsyncIterator[list[Stored]]:
         waiting = self._waiting.setdefault(kind, {})
