@@ -30,6 +30,7 @@ async def mark(page, option, label):
     await page.get_by_role("radiogroup", name=option).get_by_label(label).check()
 
 
+@pytest.mark.timeout(300)
 async def test_from_an_invitation_to_a_saved_receipt(group, console, page, tmp_path):
     host, ana, bob = page, await page.context.new_page(), await page.context.new_page()
     complaints = []
@@ -48,6 +49,7 @@ async def test_from_an_invitation_to_a_saved_receipt(group, console, page, tmp_p
         joined = await parley("join", code, "--data", tmp_path / name, stdin=b"y\nn\n")
         assert f"parley ui --data {tmp_path / name}" in joined.out
         await (await console(tmp_path / name)).open(tab)
+    await host.close()
 
     for tab in (ana, bob):
         await see(tab, "member 'Bob'")

@@ -22,6 +22,8 @@ _PASTED = "the pasted table"
 
 
 def parse_pasted(text: str, *, transpose: bool = False) -> OptionsFile:
+    if not text.strip():
+        raise InputError("paste or type the options")
     return parse_options(text.encode(), _PASTED, transpose=transpose)._replace(title="")
 
 

@@ -45,4 +45,6 @@ async def _explain(request: Request, error: Exception) -> Response:
     else:
         status = 400 if isinstance(error, InputError) else 503
         cause = str(error)
-    return render(request, "error.html", status, cause=cause, is_away=isinstance(error, BusError))
+    is_away = isinstance(error, BusError)
+    retries = is_away and request.method == "GET"
+    return render(request, "error.html", status, cause=cause, is_away=is_away, retries=retries)
