@@ -7,8 +7,11 @@ they are not comparable. A missing, null or blank value is the cell `None`.
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import datetime, tzinfo
-from typing import TypeAlias, TypeVar, cast
+from itertools import repeat
+from operator import sub
+from typing import Any, TypeAlias, TypeVar, cast
 
 from msgspec import Struct
 
@@ -46,8 +49,12 @@ _DATE = r"\d{4}-\d\d-\d\d"
 _TIME = r"(?:[01]\d|2[0-3]):\d\d(?::\d\d(?:[.,]\d+)?)?(?:z|[+-]\d\d(?::?[0-5]\d)?)?"
 _SLOT = r"\d\d:\d\d-\d\d:\d\d"  # "09:00-11:00" is two hours, not nine o'clock in Samoa
 _MOMENT = re.compile(rf"(?:({_DATE})t|(?:({_DATE}) )?(?!{_SLOT}))({_TIME})|({_DATE})", re.ASCII)
+_PLAIN_INSTANT = re.compile(
+    rf"{_DATE}T(?:[01]\d|2[0-3]):\d\d(?::\d\d)?(?:Z|[+-]\d\d:[0-5]\d)", re.ASCII
+)
 _LATE_TIME = re.compile(r"((?:[01]\d|2[0-3]):\d\d(?::\d\d)?) next day", re.ASCII)
 _WESTERN_TIME = re.compile(rf"((?:{_DATE} )?(\d\d:\d\d))-((?:0\d|1[0-2]):[03]0)", re.ASCII)
+_SECOND = 1_000_000
 _WALL_EPOCH = EPOCH.replace(tzinfo=None)
 # Commas and semicolons, their Arabic and CJK forms, and what else parts a spreadsheet's list.
 _SEPARATORS = re.compile("[,;\u060c\u061b\u3001\uff0c\uff1b|\r\n]")
@@ -73,10 +80,19 @@ def read_cells(values: list[Json]) -> list[Cell]:
         return cast("list[Cell]", values)
     if types <= {str, bool, type(None)}:  # of which none equals another, as 1 does True
         if 2 * len(distinct := set(values)) > len(values):
-            return list(map(read_cell, values))
+            return (types == {str} and _read_instants(values)) or list(map(read_cell, values))
         cells = {value: read_cell(value) for value in distinct}
         return [cells[value] for value in values]
     return list(map(read_cell, values))
+
+
+def _read_instants(texts: list[Any]) -> list[Cell] | None:
+    """None unless all are times with an offset, written as programs write them."""
+    with suppress(ValueError):
+        if all(map(_PLAIN_INSTANT.fullmatch, texts)):
+            elapsed = map(sub, map(datetime.fromisoformat, texts), repeat(EPOCH))
+            return [Moment(INSTANT, time.days * DAY + time.seconds * _SECOND) for time in elapsed]
+    return None
 
 
 def _read_moment(text: str) -> Moment | None:
@@ -93,7 +109,7 @@ def _read_moment(text: str) -> Moment | None:
         kind, since = WALL if day and time else DATE if day else TIME, moment - _WALL_EPOCH
     else:
         kind, since = INSTANT if day else "time with an offset", moment - EPOCH
-    return Moment(kind, since.days * DAY + since.seconds * 1_000_000 + since.microseconds)
+    return Moment(kind, since.days * DAY + since.seconds * _SECOND + since.microseconds)
 
 
 def _read_late_time(text: str) -> Moment | None:
