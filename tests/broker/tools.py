@@ -58,7 +58,7 @@ class Admin(Login):
 
     async def consumers(self, kind):
         found = (await self.call(self.names.api("CONSUMER.LIST", kind)))["consumers"]
-        return {consumer["name"]: consumer for consumer in found or ()}
+        return {it["name"]: it for it in found or () if "durable_name" in it["config"]}
 
     async def snapshot(self):
         """Every stream's settings, filled slots and consumers."""

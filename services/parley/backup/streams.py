@@ -24,6 +24,7 @@ from parley.bus.endpoint import Endpoint
 from parley.bus.errors import NoStream
 from parley.bus.names import JETSTREAM_API, Names
 from parley.bus.snapshots import restore_snapshot, take_snapshot
+from parley.bus.streams import consumer_names
 from parley.files.disk import write_bytes
 from parley.protocol.errors import ParleyError
 from parley.runtime.children import start_child, stop_child
@@ -68,8 +69,8 @@ async def read_consumers(
     for stream in (f"parley-{group_id}-{kind}" for kind in _ORDER):
         with suppress(NoStream):
             await api.call(connection, f"{JETSTREAM_API}.STREAM.INFO.{stream}")
-            listed = await api.call(connection, f"{JETSTREAM_API}.CONSUMER.NAMES.{stream}")
-            each = [await _describe(connection, stream, name) for name in listed.consumers or ()]
+            listed = await consumer_names(connection, Names(group_id, JETSTREAM_API), stream)
+            each = [await _describe(connection, stream, name) for name in sorted(listed)]
             found[stream] = [it.resumed() for it in each if "durable_name" in it.config]
     return found
 

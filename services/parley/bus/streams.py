@@ -159,11 +159,11 @@ def _start(group: Group, role: Role, member: str) -> dict[str, object]:
     return {"deliver_policy": "by_start_time", "opt_start_time": min(filter(None, joined))}
 
 
-async def _consumers(connection: Connection, names: Names, kind: Kind) -> set[str]:
+async def consumer_names(connection: Connection, names: Names, stream: str) -> set[str]:
     found: list[str] = []
     while True:
         query = msgspec.json.encode({"offset": len(found)})
-        page = await api.call(connection, names.api("CONSUMER.NAMES", kind), query)
+        page = await api.call(connection, f"{names.api_prefix}.CONSUMER.NAMES.{stream}", query)
         found += page.consumers or ()
         if not page.consumers or len(found) >= page.total:
             return set(found)
@@ -177,7 +177,7 @@ async def _put_consumers(connection: Connection, names: Names, kind: Kind, group
         for role in roles
         if kind in CONSUMES.get(role, ())
     }
-    existing = await _consumers(connection, names, kind)
+    existing = await consumer_names(connection, names, names.stream(kind))
 
     async def create(name: str) -> None:
         config = {
