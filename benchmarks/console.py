@@ -43,7 +43,9 @@ async def _time_pages(data: Path, pages: list[tuple[str, str, dict | None]]) -> 
     try:
         link = (await process.stdout.readline()).decode().split()[-1]
         origin, server, rows = link.partition("/open")[0], psutil.Process(process.pid), []
-        async with httpx2.AsyncClient(trust_env=False, headers={"Origin": origin}) as http:
+        async with httpx2.AsyncClient(
+            trust_env=False, headers={"Origin": origin}, timeout=60
+        ) as http:
             root = origin + re.search(r'href="(.+)/"', (await http.get(link)).text)[1]
             for name, path, form in pages:
                 times, before = [], sum(server.cpu_times()[:2])
