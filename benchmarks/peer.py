@@ -11,11 +11,10 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-from parley.consensus import verify_outcome
-from parley.mcp.stdio import serve
+from parley.consensus import run_consensus, verify_outcome
+from parley.net.bot import serve
 from parley.net.client import RemoteAgent
-from parley.protocol.local.consensus import run_consensus
-from parley.protocol.local.record import verify_transcript
+from parley.net.identity import verify_transcript
 from parley.spec import DecisionSpec, PartySpec
 
 

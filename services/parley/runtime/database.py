@@ -110,6 +110,8 @@ def _connect(path: Path) -> sqlite3.Connection:
     database = sqlite3.connect(path, isolation_level=None, timeout=30)
     database.execute("PRAGMA synchronous = FULL")
     database.execute("PRAGMA fullfsync = ON")  # or macOS leaves a commit in the drive's cache
+    # A short log is soon written over, and that syncs in half the time that adding to a file takes.
+    database.execute("PRAGMA wal_autocheckpoint = 100")
     return database
 
 

@@ -102,15 +102,17 @@ class Options(Sequence[Option]):
 
     def pair(self, merge: Callable[[T, U], V], left: Series[T], right: Series[U]) -> Series[V]:
         """Merge two values of each option. Options that neither tells apart share one call."""
+        if left.run == right.run and len(left.values) == len(right.values):
+            return Series(list(map(merge, left.values, right.values)), left.run)
         run = min(left.run, right.run)
         period = lcm(*(len(side.values) * side.run for side in (left, right) if side.values[1:]))
         lefts = cycle(_repeat_each(left.values, left.run // run))
         rights = cycle(_repeat_each(right.values, right.run // run))
         return Series(list(islice(map(merge, lefts, rights), max(period // run, 1))), run)
 
-    def combine(self, merge: Callable[[T, T], T], start: T, parts: Iterable[Series[T]]) -> list[T]:
-        """For each option, merge from the left what each part says about it."""
-        merged = Series([start], self._count)
+    def combine(self, merge: Callable[[T, T], T], empty: T, parts: Iterator[Series[T]]) -> list[T]:
+        """For each option, merge from the left what each part says about it, or give `empty`."""
+        merged = next(parts, None) or Series([empty], self._count)
         for part in parts:
             merged = self.pair(merge, merged, part)
         return self.each(merged)
@@ -154,6 +156,14 @@ def _is_flat(value: object) -> bool:
     return all_plain((value,))
 
 
+def _clean_row(given: object, index: int) -> Option:
+    if type(given) is dict and all_plain(given.values()):
+        return given.copy()
+    if type(given) is dict and all(map(_is_flat, given.values())):
+        return {key: v.copy() if type(v) is list else v for key, v in given.items()}
+    return clean_object(given, f"options[{index}]")
+
+
 class _Listed(Options):
     def __init__(self, source: object) -> None:
         if not isinstance(source, (list, tuple)):
@@ -161,21 +171,19 @@ class _Listed(Options):
         if not source:
             raise InputError("options: there are no options to choose from")
         require_within(len(source), MAX_OPTIONS, "options")
-        self._rows: list[Option] = []
+        self._rows: list[Option]
+        values = chain.from_iterable(map(dict.values, source))
+        if set(map(type, source)) == {dict} and all_plain(values):  # as most lists are
+            self._rows = list(map(dict.copy, source))
+        else:
+            self._rows = [_clean_row(given, index) for index, given in enumerate(source)]
         shapes: set[tuple[str, ...]] = set()
         spellings: dict[str, set[str]] = {}
-        for index, given in enumerate(source):
-            if type(given) is dict and all_plain(given.values()):
-                row = given.copy()
-            elif type(given) is dict and all(map(_is_flat, given.values())):
-                row = {key: v.copy() if type(v) is list else v for key, v in given.items()}
-            else:
-                row = clean_object(given, f"options[{index}]")
-            if (shape := tuple(row)) not in shapes:
+        for index, shape in enumerate(map(tuple, self._rows)):
+            if shape not in shapes:
                 shapes.add(shape)
                 for name, key in clean_keys(shape, f"options[{index}]").items():
                     spellings.setdefault(name, set()).add(key)
-            self._rows.append(row)
         super().__init__(len(source), spellings)
 
     def to_document(self) -> dict[str, Json]:

@@ -105,7 +105,7 @@ def all_plain(values: Iterable[object]) -> bool:
             if not value.isascii():
                 return False
         elif type(value) is int:
-            if value not in _INTEGERS:
+            if value.bit_length() > 63 and value not in _INTEGERS:  # the first test is quicker
                 return False
         elif type(value) is float:
             if not isfinite(value):

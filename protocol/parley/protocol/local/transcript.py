@@ -7,6 +7,7 @@ in parley-consensus. `chunks` writes those same bytes without ever holding the w
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from hashlib import sha256
+from itertools import islice
 
 import msgspec
 
@@ -76,17 +77,25 @@ class Transcript:
         return frame(self._entry_texts(), self.result)
 
     def _entry_texts(self) -> Iterator[str]:
+        """`canonical` of the entries, many times faster than calling it for each verdict.
+
+        An entry is a row of pieces: the option, then for each owner the text before its score, the
+        score, and the text after it. They are filled in a column at a time.
+        """
         options, step = iter(self._options), _VERDICTS_IN_A_CHUNK // len(self._assessments)
+        row = ["", *["", "", ', "sig": null}, '] * len(self._assessments)]
+        row[-1], width = ', "sig": null}]}, ', len(row)
         for start in range(0, len(self._options), step):
             part = slice(start, start + step)
-            verdicts = [
-                _texts(owner, assessment.acceptable[part], assessment.scores[part])
-                for owner, assessment in self._assessments.items()
-            ]
-            yield ", ".join(
-                f'{{"option": {canonical(next(options))}, "verdicts": [{", ".join(texts)}]}}'
-                for texts in zip(*verdicts, strict=True)
-            )
+            heads = [f'{{"option": {canonical(o)}, "verdicts": [' for o in islice(options, step)]
+            pieces = row * len(heads)
+            pieces[::width] = heads
+            for place, (owner, assessment) in enumerate(self._assessments.items()):
+                before = _before_score(owner)
+                pieces[1 + 3 * place :: width] = [before[ok] for ok in assessment.acceptable[part]]
+                pieces[2 + 3 * place :: width] = _spell(assessment.scores[part])
+            pieces[-1] = pieces[-1].removesuffix(", ")
+            yield "".join(pieces)
 
     @staticmethod
     def verify_non_betrayal(sheet: PreferenceSheet | Sheet, decision: Option | None) -> bool:
@@ -109,15 +118,13 @@ def hash_of(chunks: Iterable[bytes]) -> str:
     return digest.hexdigest()
 
 
-def _texts(owner: str, acceptable: Sequence[bool], scores: Sequence[float]) -> list[str]:
-    """`canonical` of each of an owner's verdicts, many times faster than calling it."""
+def _before_score(owner: str) -> tuple[str, str]:
+    """The start of an owner's verdict: for a red line, and for an option that it accepts."""
     name = f'"owner": {canonical(owner)}, "pubkey_hex": null'
-    accepts = f'{{"acceptable": true, {name}, "reason": "ok", "score": '
-    rejects = f'{{"acceptable": false, {name}, "reason": "red-line", "score": '
-    return [
-        f'{accepts if ok else rejects}{score}, "sig": null}}'
-        for ok, score in zip(acceptable, _spell(scores), strict=True)
-    ]
+    return (
+        f'{{"acceptable": false, {name}, "reason": "red-line", "score": ',
+        f'{{"acceptable": true, {name}, "reason": "ok", "score": ',
+    )
 
 
 def _spell(scores: Sequence[float]) -> Iterable[str]:
