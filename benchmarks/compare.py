@@ -1,4 +1,4 @@
-"""`make bench`: Parley beside parley-consensus, in one run, on a fresh seed.
+"""Parley beside parley-consensus, in one run, on a fresh seed.
 
 Ours runs with its defaults: sealed, encrypted, on disk, confirmed by an auditor, each member in its
 own process. Only the owners' hourly budget is raised. Every outcome is checked against the rule.
@@ -25,7 +25,9 @@ from parley.broker.binary import find_binary
 from parley.cli.terminal import print_table
 from parley.client import connect
 from parley.protocol import Agent, run_consensus
+from parley.protocol.choice.rules import Rule
 from parley.protocol.choice.spec import parse_spec
+from parley.protocol.group.modes import ModeName
 from parley.protocol.local import decide_spec
 from parley.runtime.tasks import run
 from parley.sandbox.folder import write_trial
@@ -33,9 +35,8 @@ from parley.sandbox.processes import Processes, running
 from rigs.specs import make_spec
 
 ROOT = Path(__file__).parent.parent
-LATENCY_TARGETS = {(3, 3): 1, (20, 5): 10, (100, 10): 40, (200, 50): 80}
-LOCAL_TARGETS = {(20, 5): 2, (200, 50): 4}
-THROUGHPUT_TARGET = 10
+SIZES = [(3, 3), (20, 5), (100, 10), (200, 50)]  # options and owners
+LOCAL_SIZES = [(20, 5), (200, 50)]
 
 Document = dict[str, object]
 Decide = Callable[[], Awaitable[None]]
@@ -66,12 +67,14 @@ def time_peer(document: Document, mode: str, seconds: float, in_flight: int = 1)
 
 
 @asynccontextmanager
-async def our_group(document: Document) -> AsyncIterator[tuple[Decide, Processes]]:
+async def our_group(
+    document: Document, rule: Rule = "egalitarian", ballots: ModeName = "sealed"
+) -> AsyncIterator[tuple[Decide, Processes]]:
     spec = parse_spec(document)
-    winner = decide_spec(spec, "egalitarian").winner
+    winner = decide_spec(spec, rule).winner
     # Beside the checkout, since /tmp is often in memory, where a sync costs nothing.
     with tempfile.TemporaryDirectory(prefix=".bench-", dir=ROOT) as folder:
-        trial = write_trial(Path(folder), spec)
+        trial = write_trial(Path(folder), spec, rule=rule, ballots=ballots)
         async with (
             running(trial, ["--per-hour", "1000000000"]) as processes,
             connect(processes.url, group=trial.group_path, key=trial.key("proposer")) as client,
@@ -92,6 +95,10 @@ def by_role(processes: Processes) -> dict[str, list[psutil.Process]]:
         process = psutil.Process(child.pid)
         roles.setdefault(process.cmdline()[4], []).append(process)
     return roles | {"broker": roles["broker"][0].children()}
+
+
+def seconds_used(processes: list[psutil.Process]) -> float:
+    return sum(sum(process.cpu_times()[:2]) for process in processes)
 
 
 async def time_calls(call: Decide, seconds: float, in_flight: int = 1) -> Timing:
@@ -121,41 +128,55 @@ def time_ours_locally(document: Document, seconds: float) -> Timing:
     return run(time_calls(decide, seconds))
 
 
-def row(work: str, peer: float, ours: float, unit: str, target: int) -> list[str]:
-    ratio = peer / ours if unit == "ms" else ours / peer
-    figures = [f"{figure:,.{2 if figure < 10 else 1}f} {unit}" for figure in (peer, ours)]
-    click.echo(f"{work}: {ratio:.1f}x", err=True)
-    return [work, *figures, f"{ratio:.1f}x", f"{target}x", "met" if ratio >= target else "missed"]
+def figure(value: float, unit: str) -> str:
+    return f"{value:,.{2 if value < 10 else 1}f} {unit}"
 
 
-@click.command()
-@click.option("--seconds", default=5.0, show_default=True, help="For each side of each row.")
-@click.option("--seed", type=int, default=lambda: random.randrange(10**6), help="[default: fresh]")
+def row(work: str, peer: float, ours: float, unit: str) -> list[str]:
+    ratio = f"{peer / ours if unit == 'ms' else ours / peer:.1f}x"
+    click.echo(f"{work}: {ratio}", err=True)
+    return [work, figure(peer, unit), figure(ours, unit), ratio]
+
+
+def options(command: Callable[..., None]) -> Callable[..., None]:
+    seconds = click.option(
+        "--seconds", default=4.0, show_default=True, help="For each side of each row."
+    )
+    seed = click.option(
+        "--seed", type=int, default=lambda: random.randrange(10**6), help="[default: fresh]"
+    )
+    return seconds(seed(command))
+
+
+def print_setting(seed: int) -> None:
+    server = ".".join(map(str, find_binary().version))
+    click.echo(f"Seed {seed}, {os.cpu_count()} cores, nats-server {server}, parley-consensus 0.2.1")
+
+
+@click.command(help=__doc__)
+@options
 def main(seconds: float, seed: int) -> None:
     rows = []
-    for size, target in LATENCY_TARGETS.items():
+    for size in SIZES:
         document = make_spec(*size, seed)
-        peer, (ours,) = (
-            time_peer(document, "network", seconds),
-            run(time_ours(document, seconds, 1)),
-        )
+        peer = time_peer(document, "network", seconds)
+        (ours,) = run(time_ours(document, seconds, 1))
         work = "Median decision, {}x{}".format(*size)
-        rows.append(row(work, peer.median_ms, ours.median_ms, "ms", target))
+        rows.append(row(work, peer.median_ms, ours.median_ms, "ms"))
 
     document = make_spec(20, 5, seed)
     peer_rate = max(time_peer(document, "network", seconds, n).per_second for n in (1, 2, 4, 8))
     our_rate = max(timing.per_second for timing in run(time_ours(document, seconds, 16, 64, 256)))
-    rows.append(row("Decisions a second, 20x5", peer_rate, our_rate, "/s", THROUGHPUT_TARGET))
+    rows.append(row("Decisions a second, 20x5", peer_rate, our_rate, "/s"))
 
-    for size, target in LOCAL_TARGETS.items():
+    for size in LOCAL_SIZES:
         document = make_spec(*size, seed)
         peer, ours = time_peer(document, "local", seconds), time_ours_locally(document, seconds)
         work = "In one process with the hash, {}x{}".format(*size)
-        rows.append(row(work, peer.median_ms, ours.median_ms, "ms", target))
+        rows.append(row(work, peer.median_ms, ours.median_ms, "ms"))
 
-    server = ".".join(map(str, find_binary().version))
-    click.echo(f"Seed {seed}, {os.cpu_count()} cores, nats-server {server}, parley-consensus 0.2.1")
-    print_table(["Work (options x owners)", "Peer", "Parley", "Ratio", "Target", ""], rows)
+    print_setting(seed)
+    print_table(["Work (options x owners)", "Peer", "Parley", "Ratio"], rows)
 
 
 if __name__ == "__main__":

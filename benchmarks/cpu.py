@@ -1,16 +1,11 @@
 """Where a decision's processor time goes, by role, with one decision in flight."""
 
 import click
-import psutil
 
-from benchmarks.compare import LATENCY_TARGETS, by_role, our_group, time_calls
+from benchmarks.compare import SIZES, by_role, our_group, seconds_used, time_calls
 from parley.cli.terminal import print_table
 from parley.runtime.tasks import run
 from rigs.specs import make_spec
-
-
-def seconds_used(processes: list[psutil.Process]) -> float:
-    return sum(sum(process.cpu_times()[:2]) for process in processes)
 
 
 async def profile(size: tuple[int, int], seconds: float) -> dict[str, float]:
@@ -26,7 +21,7 @@ async def profile(size: tuple[int, int], seconds: float) -> dict[str, float]:
 @click.command(help=__doc__)
 @click.option("--seconds", default=10.0, show_default=True, help="For each size.")
 def main(seconds: float) -> None:
-    found = {size: run(profile(size, seconds)) for size in LATENCY_TARGETS}
+    found = {size: run(profile(size, seconds)) for size in SIZES}
     names = list(next(iter(found.values())))
     rows = [
         ["{}x{}".format(*size), *(f"{spent[name]:.1f}" for name in names)]

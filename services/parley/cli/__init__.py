@@ -7,6 +7,7 @@ import click
 
 from parley.cli import exits
 from parley.protocol.errors import InputError, ParleyError
+from parley.runtime.threads import keep_numpy_to_one_thread
 
 _SECTIONS = {
     "Try it": {
@@ -74,6 +75,7 @@ class _Commands(click.Group):
                 formatter.write_dl([(f"{name:11}", text) for name, text in commands.items()])
 
     def invoke(self, ctx: click.Context) -> object:
+        keep_numpy_to_one_thread()
         try:
             return super().invoke(ctx)
         except ParleyError as error:

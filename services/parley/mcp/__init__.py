@@ -11,6 +11,7 @@ from click.core import ParameterSource
 
 from parley import flags
 from parley.protocol.errors import InputError
+from parley.runtime.threads import keep_numpy_to_one_thread
 
 
 @click.command("parley-mcp", context_settings={"help_option_names": ["-h", "--help"]})
@@ -43,6 +44,7 @@ def main(
     if key is None and "group" in given:
         raise click.UsageError("--group needs --key (or PARLEY_KEY).")
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # there is nothing to save
+    keep_numpy_to_one_thread()
 
     gc.disable()  # the SDK builds hundreds of models on import, none of them garbage
     from parley.files import CalendarFolder
