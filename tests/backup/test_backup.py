@@ -99,6 +99,7 @@ async def test_an_archive_comes_along_from_wherever_it_is(network, tmp_path, mon
     await net.start_broker(keep=0.2, archive=tmp_path / "elsewhere")
     await net.start()
     first, bus = await net.decide(), (await net.client()).bus
+    await net.decide()  # each stream's newest message stays
 
     async def has_left():
         return await bus.read_live("receipt", first.id) is None

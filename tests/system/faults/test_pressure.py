@@ -70,7 +70,8 @@ async def test_a_consumer_takes_only_so_much_at_once(net, size, messages, most):
     assert max(peaks) <= most
 
 
-async def test_a_workers_memory_stays_flat_under_a_flood(net, spawn):
+async def test_a_workers_memory_stays_flat_under_a_flood(net, spawn, monkeypatch):
+    monkeypatch.setattr("parley.broker.quotas.allowances.JUNK_BYTES", 1024 * MIB)  # as on a cluster
     worker, client = await spawn("coordinator"), await net.client()
     memory = psutil.Process(worker.pid).memory_info
     before = peak = memory().rss
