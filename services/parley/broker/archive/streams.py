@@ -10,8 +10,7 @@ from parley.bus.bus import Bus
 from parley.bus.stored import Stored
 from parley.protocol.messages.shapes import Kind
 
-_AT_ONCE = 64
-_LARGE_AT_ONCE = 8  # so many of the largest stay under the broker's limit for a slow reader
+_AT_ONCE = 256
 _ALREADY_GONE = (10043, 10057)
 
 
@@ -28,12 +27,11 @@ def is_locked(config: Mapping[str, object]) -> bool:
     return bool(config.get("deny_delete"))
 
 
-async def read_after(bus: Bus, kind: Kind, seq: int) -> list[Stored]:
-    """A few messages, stamps included, from the first that is past `seq`. None at the end."""
+async def read_after(bus: Bus, kind: Kind, seq: int, count: int) -> list[Stored]:
+    """Up to `count` messages, stamps included, from the first past `seq`. None at the end."""
     if (first := await bus.get(kind, {"seq": seq + 1, "next_by_subj": ">"})) is None:
         return []
-    seqs = range(first.seq + 1, first.seq + (_AT_ONCE if kind == "confirm" else _LARGE_AT_ONCE))
-    return [first, *await read(bus, kind, seqs)]
+    return [first, *await read(bus, kind, range(first.seq + 1, first.seq + count))]
 
 
 async def read(bus: Bus, kind: Kind, seqs: Sequence[int]) -> list[Stored]:

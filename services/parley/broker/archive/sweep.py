@@ -26,7 +26,8 @@ from parley.runtime.recent import Recent
 
 _BATCH_MESSAGES = 2_048
 _BATCH_BYTES = 16 * MIB
-_AT_ONCE = 8
+_AT_ONCE = 8  # so many of the largest messages stay under the broker's limit for a slow reader
+_MOST_AT_ONCE = 256
 _LONGEST_PAUSE = 3_600_000
 
 
@@ -42,6 +43,7 @@ class Sweep:
 
     def __init__(self, bus: Bus, store: Store, retention: Retention) -> None:
         self._bus, self._store, self._retention = bus, store, retention
+        self._has_finished = False  # until it has once, it reads few messages at a time
         self._seen: dict[Kind, int] = {}  # up to this sequence
         self._newest: dict[Kind, list[int]] = {}  # archived, and to be removed once it is not
         self._waiting: dict[Kind, dict[str, _Waiting]] = {}
@@ -56,6 +58,7 @@ class Sweep:
                 (await streams.describe(self._bus, kind)).config
             ):
                 moved[kind] = await self._sweep(group, kind, now)
+        self._has_finished = True
         return moved.get("proposal", 0)
 
     async def _sweep(self, group: Group, kind: Kind, now: int) -> int:
@@ -93,7 +96,11 @@ class Sweep:
         for start in range(0, len(seqs), _AT_ONCE):
             yield await streams.read(self._bus, kind, seqs[start : start + _AT_ONCE])
         cutoff = now - self._retention.of_kind(kind)
-        while window := await streams.read_after(self._bus, kind, self._seen.get(kind, 0)):
+        count = _AT_ONCE
+        while window := await streams.read_after(self._bus, kind, self._seen.get(kind, 0), count):
+            if self._has_finished:  # or large messages could cut off every new sweep
+                largest = max(len(stored.data) for stored in window)
+                count = max(_AT_ONCE, min(4 * count, _MOST_AT_ONCE, _BATCH_BYTES // (largest + 1)))
             young = next((n for n, stored in enumerate(window) if stored.time > cutoff), None)
             if old := window[:young]:
                 self._seen[kind] = old[-1].seq
