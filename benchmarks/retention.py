@@ -2,6 +2,7 @@
 
 Memory is nats-server's and the broker command's together. Disk is the streams' folder; the archive
 is shown beside it. Growth is the slope through the readings, which begin after a fifth of the run.
+Each reading waits for the archive, which can fall behind a group that decides flat out.
 """
 
 import asyncio
@@ -16,6 +17,7 @@ import click
 import psutil
 
 from benchmarks.compare import ROOT
+from parley.bus.names import JETSTREAM_API, Names
 from parley.cli.terminal import print_table
 from parley.runtime.tasks import run
 from rigs.chaos.process import parley
@@ -45,6 +47,13 @@ def size_of(folder: Path) -> int:
             return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
         except FileNotFoundError:
             pass  # the server removed a block meanwhile
+
+
+async def until_archived(rig: Rig) -> None:
+    """Confirmations move last, and the newest stays."""
+    subject = Names(rig.trial.group.id, JETSTREAM_API).api("STREAM.INFO", "confirm")
+    while (await rig.brokers.ask(subject))["state"]["messages"] > 1:
+        await asyncio.sleep(0.25)
 
 
 async def prove(rig: Rig, id: str) -> None:
@@ -84,13 +93,15 @@ async def soak(decisions: int, keep: str | None) -> list[float]:
                 first, end = (n * decisions // _READINGS for n in (step, step + 1))
                 numbers = iter(range(first, end))
                 await asyncio.gather(*(decide(numbers) for _ in range(_IN_FLIGHT)))
+                if keep:
+                    await until_archived(rig)
                 readings.append(read(rig, end))
             print(f"--keep {keep or 'unset'}: {decisions / (time.monotonic() - started):,.0f}/s")
             rows = [
                 [f"{count:,}", *(f"{n / 1e6:.1f} MB" for n in rest)] for count, *rest in readings
             ]
             print_table(["Decisions", "Memory", "Streams", "Archive"], rows[3::4])
-            id = chance.choice(early)
+            id = chance.choice(early[:-_IN_FLIGHT] or early[:1])
             if keep and await client.bus.read_live("receipt", id):
                 raise SystemExit("the first thousand are not archived yet; give more --decisions")
             await prove(rig, id)
