@@ -28,7 +28,7 @@ from parley.protocol.decision.slots import SECOND_LOOK
 from parley.protocol.group.roster import Role
 from parley.protocol.messages.shapes import Kind, Signed
 from parley.runtime.logs import log
-from parley.runtime.tasks import cancel_all
+from parley.runtime.tasks import all_of, started
 
 # Read only so many at once, so that the largest stay under the broker's 64 MiB for a slow reader.
 _AT_ONCE: dict[Kind, int] = {"proposal": 8, "receipt": 8, "audit": 512, "confirm": 512}
@@ -244,33 +244,31 @@ async def open_bus(
     identity = membership.identity()
     names = Names(identity.group.id)
     connection = Connection(endpoint, membership.logins, names.inbox(identity.name))
-    await connection.open(persist=persist)
     try:
-        bus = await _reach_streams(connection, names, identity.name, persist)
+        reach = partial(_reach_streams, connection, names, membership, persist)
+        bus = await connection.open_for(reach, persist=persist)
         membership.broker_clock = bus.clock.now
-        following = [asyncio.create_task(bus.clock.follow())]
-        try:
-            if isinstance(membership, HostedMembership):
-                folder, key = membership.folder, membership.key
-                bus.changes = ChangeStream(connection, folder, key, membership.look_again)
-                await bus.changes.listen()
-                await bus.keep_up()
-                following.append(asyncio.create_task(bus.changes.follow()))
+        await bus.keep_up()
+        async with started(each.follow() for each in (bus.clock, bus.changes) if each):
             yield bus
-        finally:
-            await cancel_all(following)
     finally:
         await connection.close()
 
 
-async def _reach_streams(connection: Connection, names: Names, member: str, persist: bool) -> Bus:
-    """Find the streams, and read the broker's clock from them."""
+async def _reach_streams(
+    connection: Connection, names: Names, membership: Membership, persist: bool
+) -> Bus:
+    """Find the streams. Then read the broker's clock and look for changes, in one round trip."""
     while True:
         try:
             if connection.endpoint.creds or connection.endpoint.domain:
                 names = await locate_streams(connection, names.group_id)
-            bus = Bus(connection, names, member)
-            await bus.clock.check()
+            bus = Bus(connection, names, membership.identity().name)
+            if isinstance(membership, HostedMembership):
+                folder, key = membership.folder, membership.key
+                bus.changes = ChangeStream(connection, folder, key, membership.look_again)
+                await bus.changes.listen()
+            await all_of([bus.clock.check(), bus.keep_up()])
             return bus
         except (Unreachable, NoStream) as error:
             if persist:

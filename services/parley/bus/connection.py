@@ -9,9 +9,10 @@ import os
 import random
 import re
 import ssl
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Coroutine, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
+from typing import Any, TypeVar
 
 from nats import errors as nats_errors
 from nats.aio.client import RawCredentials
@@ -48,6 +49,7 @@ _LINK_ERRORS = (nats_errors.Error, OSError)
 _NO_RELOAD = (TimeoutError, ssl.SSLCertVerificationError, nats_errors.SecureConnWantedError)
 
 Logins = Callable[[], Sequence[str]]  # nkey seeds, the likeliest first
+Result = TypeVar("Result")
 
 _pinned: ContextVar[int | None] = ContextVar("pinned", default=None)
 
@@ -69,6 +71,8 @@ class Connection:
         self._requests: dict[str, tuple[str, asyncio.Future[Frame | None]]] = {}
         self._numbers = itertools.count()
         self._keeper: asyncio.Task[None] | None = None
+        self._first: Callable[[], Coroutine[object, object, Any]] | None = None
+        self._early: asyncio.Task[Any] | None = None  # `_first`, begun before the login's answer
 
     @property
     def is_up(self) -> bool:
@@ -88,6 +92,21 @@ class Connection:
         await (self._connect_eventually(0) if persist else self._connect())
         self._keeper = asyncio.create_task(self._keep_up())
 
+    async def open_for(
+        self, first: Callable[[], Coroutine[object, object, Result]], *, persist: bool
+    ) -> Result:
+        """As `open` and then `first`, whose requests travel with the login to save a round trip.
+
+        If a login fails, `first` is cancelled, and begun again.
+        """
+        self._first = first
+        try:
+            await self.open(persist=persist)
+        finally:
+            self._first = None
+        early, self._early = self._early, None
+        return await (early or first())
+
     async def close(self) -> None:
         if self._keeper:
             await cancel_all([self._keeper])
@@ -101,14 +120,13 @@ class Connection:
     async def subscribe(self, subject: str, receiver: Receiver) -> None:
         self._receivers[subject] = receiver
         if self._link:
-            with suppress(*_LINK_ERRORS):
-                await self._link.deliver(subject, receiver)
+            self._link.deliver(subject, receiver)
 
     def send(
         self, subject: str, data: bytes, reply: str = "", headers: dict[str, str] | None = None
     ) -> bool:
         """Send at most once. False if there is no connection."""
-        if self._link is None or not self._link.is_connected:
+        if self._link is None or not self._link.can_send:
             return False
         # nats-py leaves headers out of its own check, and the broker hangs up on an overflow.
         if len(data) + _HEADER_ALLOWANCE > self._link.max_payload:
@@ -213,7 +231,17 @@ class Connection:
         raise min(failures, key=lambda failure: isinstance(failure, Unreachable))
 
     async def _log_in(self, server: Server, login: str | None, tries: int = LOGIN_TRIES) -> Link:
-        link, causes = Link(server), list[BaseException]()
+        def subscribe_all() -> None:
+            for subject, receiver in self._receivers.items():
+                link.deliver(subject, receiver)
+
+        def on_login() -> None:
+            # Only on the first try: writing to a broker that hangs up can lose the reason it gave.
+            if self._first and tries == LOGIN_TRIES:
+                subscribe_all()
+                self._link, self._early = link, asyncio.create_task(self._first())
+
+        link, causes = Link(server, on_login), list[BaseException]()
 
         async def on_error(error: Exception) -> None:
             causes[:] = [error]
@@ -240,10 +268,11 @@ class Connection:
                     max_outstanding_pings=_PINGS_UNANSWERED,
                     pending_size=0,  # with a limit, a send can block and swallow a cancellation
                 )
-                link.take_over_reading()
-                for subject, receiver in list(self._receivers.items()):
-                    await link.deliver(subject, receiver)
+                subscribe_all()
         except BaseException as error:
+            if early := self._early:
+                self._link = self._early = None
+                await cancel_all([early])
             await _close(link)
             if not isinstance(error, Exception):
                 raise

@@ -22,7 +22,7 @@ from parley.bus.connection import Connection
 from parley.bus.errors import BusError, Full
 from parley.bus.link import Frame
 from parley.bus.names import Consumer, is_id
-from parley.bus.pulls import EXPIRES, PullRequests
+from parley.bus.pulls import BATCH, EXPIRES, RENEW_AFTER, PullRequests
 from parley.bus.quotas import UNREADABLE
 from parley.bus.stored import Stored
 from parley.protocol.errors import CheckFailed
@@ -93,7 +93,8 @@ class ConsumerLoop:
         self._handle, self._limit, self._pause, self._writer = handle, limit, pause, writer
         self._loop = asyncio.get_running_loop()
         self._inbox = f"{connection.inbox}.{consumer.stream[-7:]}-{consumer.name[:5]}"
-        self._pulls, self._numbers = PullRequests(consumer, wait=not pause), itertools.count()
+        self._pulls = PullRequests(consumer, wait=not pause, batch=max(BATCH, limit // 2))
+        self._numbers = itertools.count()
         self._open_pull = ""
         self._asked = self._wanted = 0
         self._pull_again_at = 0.0
@@ -155,7 +156,8 @@ class ConsumerLoop:
             self._connection.troubles["the broker refuses this member's pulls"] = now
         self._asked, body = self._pulls.next()
         self._wanted, self._open_pull = self._asked, f"{self._inbox}.{next(self._numbers)}"
-        self._pull_again_at = now + EXPIRES + _TICK  # in case the request is lost
+        # A request that does not wait is answered at once, unless it is lost.
+        self._pull_again_at = now + (EXPIRES + _TICK if self._pause else RENEW_AFTER)
         if self._connection.send(self._consumer.pull, body, self._open_pull):
             self._pulls.sent()
         else:
@@ -164,15 +166,7 @@ class ConsumerLoop:
     def _receive(self, frame: Frame) -> None:
         now = self._loop.time()
         if not frame.reply:
-            if frame.subject == self._open_pull:
-                self._open_pull = ""
-                at_once = self._pulls.ended(frame, empty=self._wanted == self._asked)
-                self._pull_again_at = now + (self._pause or (0 if at_once else EXPIRES / 2))
-                if frame.status in (b"404", b"408"):
-                    self._pending = 0  # other workers may have taken the rest
-                if frame.status == b"408":
-                    self._behind_since = math.inf
-                self._wake.set()
+            self._pull_ended(frame, now)
             return
         self._pulls.served()
         self._wanted -= 1
@@ -190,6 +184,21 @@ class ConsumerLoop:
         self._pending = stored.pending
         is_level = not stored.pending and stored.deliveries == 1 and self._has_room
         self._behind_since = math.inf if is_level else min(self._behind_since, now)
+
+    def _pull_ended(self, frame: Frame, now: float) -> None:
+        if frame.subject == self._open_pull:
+            self._open_pull = ""
+            at_once = self._pulls.ended(frame, empty=self._wanted == self._asked)
+            self._pull_again_at = now + (self._pause or (0 if at_once else EXPIRES / 2))
+            self._wake.set()
+        elif frame.status == b"408":  # it was renewed, and has now expired
+            self._pulls.served()
+        else:
+            return
+        if frame.status in (b"404", b"408"):
+            self._pending = 0  # other workers may have taken the rest
+        if frame.status == b"408":
+            self._behind_since = math.inf
 
     async def _read_ahead(self) -> None:
         """Begin the newest messages, newest first, until the consumer has caught up."""

@@ -14,7 +14,7 @@ from parley.protocol.messages.proposals import InvalidProposal, VerifiedProposal
 from parley.protocol.messages.shapes import OwnBallot
 from parley.runtime.lanes import cost_of, take_turn
 from parley.runtime.logs import log
-from parley.runtime.tasks import is_set_within
+from parley.runtime.tasks import is_set_within, together
 
 _AT_ONCE = 32  # so that the largest ballots stay under the broker's limit for a slow reader
 _BLIND_AT_ONCE = 5
@@ -100,12 +100,24 @@ class Driver:
             seed = await bus.read_next("seed", id, want.seq)
             slots.scanned((seed.seq, self._slot_of(seed), seed) if seed else None)
         elif not (want.after and await is_set_within(self.news, want.after)):
-            found: list[Stored | None] = []
-            at_once = _BLIND_AT_ONCE if self.decision.group.is_ever_blind else _AT_ONCE
-            for start in range(0, len(want.slots), at_once):
-                window = want.slots[start : start + at_once]
-                found += await asyncio.gather(*(bus.read(kind, id, who) for kind, who in window))
-            slots.answer(want, found)
+            await together(self._read(want, slots), self._until_needless(want, slots))
+
+    async def _read(self, want: Read, slots: Slots) -> None:
+        bus, id = self._bus, self.id
+        found: list[Stored | None] = []
+        at_once = _BLIND_AT_ONCE if self.decision.group.is_ever_blind else _AT_ONCE
+        for start in range(0, len(want.slots), at_once):
+            window = want.slots[start : start + at_once]
+            found += await asyncio.gather(*(bus.read(kind, id, who) for kind, who in window))
+        slots.answer(want, found)
+
+    async def _until_needless(self, want: Read, slots: Slots) -> None:
+        """News can overtake a read, which would otherwise hold it up for a round trip."""
+        while True:
+            await self.news.wait()
+            if want.after or all(slot in slots.full for slot in want.slots):
+                return
+            self.news.clear()
 
 
 async def fetch_authentic(

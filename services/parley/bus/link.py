@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from nats.aio.client import Client, Srv
 from nats.aio.transport import TcpTransport
-from nats.protocol.command import hpub_cmd, pub_cmd
+from nats.protocol.command import hpub_cmd, pub_cmd, sub_cmd
 
 from parley.bus.endpoint import Server
 
@@ -44,12 +44,14 @@ def parse_headers(block: bytes) -> dict[str, str]:
 class Link(Client):
     """Messages go straight between the socket and their receivers, with no queue or task between.
 
-    nats-py still connects, logs in, pings and hears the server's errors.
+    nats-py still connects, logs in, pings and hears the server's errors. `on_login` is called once
+    the login is on its way. What is sent from then on follows it, without waiting for its answer.
     """
 
-    def __init__(self, server: Server) -> None:
+    def __init__(self, server: Server, on_login: Callable[[], None]) -> None:
         super().__init__()
-        self._server = server
+        self._server, self._on_login, self._has_sent_login = server, on_login, False
+        self._subscriptions: dict[str, int] = {}
         self._receivers: dict[int, Receiver] = {}
         self._unread = bytearray()
         self._write_is_due = False
@@ -77,20 +79,30 @@ class Link(Client):
             if transport.is_closing():
                 raise ConnectionResetError("it hung up")
             transport.get_protocol().connection_made(transport)
+        self._take_over_reading()
+        self._call_soon(self._login_sent)
         return super()._connect_command()
+
+    def _login_sent(self) -> None:
+        self._has_sent_login = True
+        if self.can_send:
+            self._on_login()
 
     async def _process_info(self, info: dict[str, Any], initial_connection: bool = False) -> None:
         # An account's own limit comes after the login, and nats-py keeps only the server's.
         self._max_payload = info.get("max_payload", self._max_payload)
         await super()._process_info(info, initial_connection)
 
-    def take_over_reading(self) -> None:
-        """Call once connected, before any subscription."""
+    def _take_over_reading(self) -> None:
         assert isinstance(self._transport, TcpTransport)
         reader = self._transport._io_reader
         assert reader is not None
         self._pass_on = reader.feed_data
         reader.feed_data = self._split  # type: ignore[method-assign,assignment]
+
+    @property
+    def can_send(self) -> bool:
+        return self.is_connected or (self._has_sent_login and self.is_connecting)
 
     @property
     def awaits_greeting(self) -> bool:
@@ -118,17 +130,23 @@ class Link(Client):
         """Whether a large message has arrived only in part."""
         return len(self._unread) > _TRICKLE
 
-    async def deliver(self, subject: str, receiver: Receiver) -> None:
+    def deliver(self, subject: str, receiver: Receiver) -> None:
         """Call `receiver` as each message is read, so that none is ever queued or dropped."""
-        self._receivers[(await self.subscribe(subject))._id] = receiver
+        if (number := self._subscriptions.get(subject)) is None:
+            number = self._subscriptions[subject] = len(self._subscriptions) + 1
+            self._queue(sub_cmd(subject, "", number))
+        self._receivers[number] = receiver
 
     def send(self, subject: str, data: bytes, reply: str, headers: dict[str, str] | None) -> None:
-        """What is sent in one turn of the event loop leaves in one write."""
         if headers is None:
             command = pub_cmd(subject, reply, data)
         else:
             lines = "".join(f"{name}: {value}\r\n" for name, value in headers.items())
             command = hpub_cmd(subject, reply, f"NATS/1.0\r\n{lines}\r\n".encode(), data)
+        self._queue(command)
+
+    def _queue(self, command: bytes) -> None:
+        """What is sent in one turn of the event loop leaves in one write."""
         self._pending.append(command)
         self._pending_data_size += len(command)
         # Allow one more missed ping for each 64 KiB, or a large upload would look like a dead link.
@@ -139,7 +157,7 @@ class Link(Client):
 
     def _write(self) -> None:
         self._write_is_due = False
-        if self._pending and self._transport is not None and self.is_connected:
+        if self._pending and self._transport is not None and self.can_send:
             commands, self._pending, self._pending_data_size = self._pending, [], 0
             with suppress(RuntimeError):  # the socket has just closed, which the reader will report
                 self._transport.write(b"".join(commands))

@@ -9,21 +9,22 @@ from parley.runtime.logs import Complaint, log
 
 BATCH = 64
 EXPIRES = 1.0
+RENEW_AFTER = 0.7  # so that the broker has the next request before the last one expires
 
 _LIMITS = {"MaxRequestBatch": "batch", "MaxRequestMaxBytes": "max_bytes"}
 _LIMITS |= {"MaxRequestExpires": "expires"}
 _TOO_LARGE = "Message Size Exceeds MaxBytes"
 _ROUTINE = ("Batch Completed", "Leadership Change", "Server Shutdown")
-_PATIENCE = 3  # pulls in a row that get no answer
+_PATIENCE = 5  # pulls in a row that get no answer
 _GONE = "the consumer does not answer; if it was deleted, restart or provision the broker"
 
 
 class PullRequests:
     """Writes one consumer's pull requests, and learns from how each of them ends."""
 
-    def __init__(self, consumer: Consumer, *, wait: bool) -> None:
+    def __init__(self, consumer: Consumer, *, wait: bool, batch: int = BATCH) -> None:
         self._names = {"stream": consumer.stream, "consumer": consumer.name}
-        self._terms = {"batch": BATCH, "max_bytes": MAX_MESSAGE_BYTES}
+        self._terms = {"batch": batch, "max_bytes": MAX_MESSAGE_BYTES}
         self._terms |= {"expires": int(EXPIRES * 1e9)} if wait else {"no_wait": True}
         self._one_of_any_size = False
         self._unanswered = 0

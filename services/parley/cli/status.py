@@ -91,7 +91,7 @@ def _show_first(first: Superseded, as_json: bool) -> None:
 
 
 async def _list(client: Client, count: int, as_json: bool) -> None:
-    summaries = [await client.summary(id) for id in await client.recent(count)]
+    summaries = await client.summaries(count)
     if as_json:
         terminal.print_json({"decisions": summaries})
     elif summaries:

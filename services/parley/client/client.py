@@ -2,8 +2,8 @@
 
 import asyncio
 import os
-from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Iterator
-from contextlib import aclosing, asynccontextmanager, contextmanager, suppress
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Iterator, Sequence
+from contextlib import ExitStack, aclosing, asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -19,6 +19,7 @@ from parley.client.events import Event, Webhook
 from parley.client.events.cursor import Cursor
 from parley.client.events.delivery import GIVE_UP_AFTER, Limits, deliver
 from parley.client.events.outbox import Outbox
+from parley.client.events.read_ahead import ReadAhead
 from parley.client.events.watcher import Watcher
 from parley.client.standing import Standing, Unconfirmed
 from parley.files.disk import StrPath
@@ -40,7 +41,7 @@ from parley.protocol.messages.proposals import (
 from parley.protocol.times import to_millis
 from parley.runtime.logs import log
 from parley.runtime.programs import Program
-from parley.runtime.tasks import is_set_within
+from parley.runtime.tasks import is_set_within, started
 
 _LONGEST_CHAIN = 50
 _FIRST_POLL = 0.25
@@ -57,6 +58,15 @@ class Progress:
     standing: Standing
     owners: tuple[str, ...]
     answered: list[str]
+
+
+@dataclass(frozen=True, slots=True)
+class Listed:
+    """One row of a list of decisions."""
+
+    number: int  # its proposal's sequence
+    time: int  # when it was proposed
+    summary: dict[str, object]  # empty if the broker no longer holds it
 
 
 OnProgress = Callable[[Progress], Awaitable[None]]
@@ -165,13 +175,28 @@ class Client:
 
     async def summary(self, id: str) -> dict[str, object]:
         """For a list, as JSON. One bad decision must not hide the others, so it is a row too."""
-        try:
-            return (await self.look_up(id)).summary(transcript=False)
-        except Superseded as first:
-            return first.summary()
-        except (CheckFailed, InputError, NewerVersion) as error:
-            status = "unreadable" if isinstance(error, NewerVersion) else "failed"
-            return {"id": id[:64], "status": status, "confirmed": False, "reason": str(error)}
+        return await _summary(id, self.look_up(id))
+
+    async def summaries(self, count: int) -> list[dict[str, object]]:
+        """The `summary` of each of the last decisions, the oldest first, in a few round trips."""
+        rows = [row async for row in self.listed((await self.numbers())[:count])]
+        return [row.summary for row in reversed(rows) if row.summary]
+
+    async def numbers(self) -> range:
+        """One for each decision, the newest first."""
+        bounds = await self.bus.bounds("proposal")
+        return range(bounds.last, bounds.first - 1, -1) if bounds.messages else range(0)
+
+    async def listed(self, numbers: Sequence[int]) -> AsyncGenerator[Listed]:
+        """The rows with these numbers. The next ones are read while the last are checked."""
+        ahead, found = ReadAhead(self.bus), dict[int, list[Stored]]()
+        while numbers or found:
+            async with started(self._listed(*each) for each in found.items()) as rows:
+                some, identity = numbers[: ahead.count], self.membership.identity()
+                found = (await ahead.read_numbered(identity, some) if some else None) or {}
+                numbers = numbers[len(found) :]
+                for row in rows:
+                    yield await row
 
     async def rounds(self, standing: Standing) -> list[dict[str, object]]:
         """The summaries of the rounds that led to a decision, and last its own."""
@@ -184,11 +209,9 @@ class Client:
 
     async def recent(self, count: int) -> list[str]:
         """The ids of the last proposals, the oldest first."""
-        last = (await self.bus.bounds("proposal")).last
-        ids = []
-        for seq in range(max(1, last - count + 1), last + 1):
-            ids += [stored.id for stored in await self.bus.read_from("proposal", seq, 1)]
-        return ids
+        numbers = (await self.numbers())[:count]
+        first = numbers.stop + 1
+        return [stored.id for stored in await self.bus.read_from("proposal", first, len(numbers))]
 
     async def topic_of_round(self, topic: str | None, after: str | None) -> str | None:
         """The topic that is named, or else that of the round `after`, which must have stopped."""
@@ -216,6 +239,21 @@ class Client:
             return Progress(standing, owners, list(standing.finding.receipt.ballots))
         answered = await self.bus.answered(standing.id, owners) if owners else []
         return Progress(standing, owners, answered)
+
+    async def _listed(self, number: int, slots: list[Stored]) -> Listed:
+        if (asked := slots[0] if slots else await self.bus.read_seq("proposal", number)) is None:
+            return Listed(number, 0, {})
+        driver = Driver(self.bus, self.membership, "follow", asked.id)
+        for stored in slots:
+            driver.offer(stored)
+
+        async def look() -> Standing:
+            if not is_id(asked.id):
+                raise InputError("this proposal's subject holds no decision id")
+            await driver.run()
+            return Standing.reached_by(driver.decision)
+
+        return Listed(number, asked.time, await _summary(asked.id, look()))
 
     @asynccontextmanager
     async def _watching(
@@ -269,12 +307,14 @@ class Client:
 
     @asynccontextmanager
     async def _found(self, name: str) -> AsyncIterator[Driver]:
-        for id in self._ids_for(name):
-            with self._following(Driver(self.bus, self.membership, "follow", id)) as driver:
-                try:
-                    await driver.run()
-                except UnknownDecision:
-                    continue
+        with ExitStack() as stack:
+            drivers = [
+                stack.enter_context(
+                    self._following(Driver(self.bus, self.membership, "follow", id))
+                )
+                for id in self._ids_for(name)
+            ]
+            if driver := await _first_known(drivers):
                 yield driver
                 return
         if is_id(name):
@@ -367,3 +407,23 @@ class Client:
             drivers.remove(driver)
             if not drivers:
                 del self._drivers[driver.id]
+
+
+async def _first_known(drivers: list[Driver]) -> Driver | None:
+    """All look at once, since each takes a second look before it calls its id unknown."""
+    async with started(driver.run() for driver in drivers) as looks:
+        for driver, look in zip(drivers, looks, strict=True):
+            with suppress(UnknownDecision):
+                await look
+                return driver
+    return None
+
+
+async def _summary(id: str, look: Awaitable[Standing]) -> dict[str, object]:
+    try:
+        return (await look).summary(transcript=False)
+    except Superseded as first:
+        return first.summary()
+    except (CheckFailed, InputError, NewerVersion) as error:
+        status = "unreadable" if isinstance(error, NewerVersion) else "failed"
+        return {"id": id[:64], "status": status, "confirmed": False, "reason": str(error)}

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from contextlib import aclosing
 from typing import NamedTuple
 
 from parley.client.client import Client
@@ -31,11 +32,6 @@ class Listing:
     async def aclose(self) -> None:
         await cancel_all(self._checking.values())
 
-    async def numbers(self, client: Client) -> range:
-        """One for each decision, the newest first."""
-        bounds = await client.bus.bounds("proposal")
-        return range(bounds.last, bounds.first - 1, -1) if bounds.messages else range(0)
-
     async def rows(self, client: Client, numbers: range, patience: float) -> list[Row | None]:
         """None for each that was not verified within `patience` seconds. Ask again for those."""
         if (task := self._checking.get(numbers)) is None or task.done():
@@ -48,13 +44,11 @@ class Listing:
         return [self._rows.get(_key(client, number)) for number in numbers]
 
     async def _check(self, client: Client, numbers: range) -> None:
-        for number in numbers:
-            row = self._rows.get(key := _key(client, number))
-            if row and row.summary.get("confirmed") and time.monotonic() < row.checked + _GOOD_FOR:
-                continue
-            stored = await client.bus.read_seq("proposal", number)
-            summary = await client.summary(stored.id) if stored else {}
-            self._rows.put(key, Row(stored.time if stored else 0, summary, time.monotonic()))
+        keys = {number: _key(client, number) for number in numbers}
+        stale = [number for number, key in keys.items() if not _is_good(self._rows.get(key))]
+        async with aclosing(client.listed(stale)) as rows:
+            async for row in rows:
+                self._rows.put(keys[row.number], Row(row.time, row.summary, time.monotonic()))
 
 
 class LiveInbox:
@@ -87,6 +81,10 @@ class LiveInbox:
         ]
         waiting = sorted(held.waiting + missed, key=lambda entry: entry.deadline)
         return held._replace(waiting=waiting, gap=self._found.gap)
+
+
+def _is_good(row: Row | None) -> bool:
+    return bool(row and row.summary.get("confirmed") and time.monotonic() < row.checked + _GOOD_FOR)
 
 
 def _key(client: Client, number: int) -> str:

@@ -78,7 +78,7 @@ class _Member:
     async def decisions(self, arguments: Arguments, host: Host) -> Decisions:
         count = read_count(arguments, "limit", _LISTED, _MOST_LISTED)
         client = await self._member.client()
-        summaries = [await client.summary(id) for id in reversed(await client.recent(count))]
+        summaries = reversed(await client.summaries(count))
         return Decisions(OTHERS_TEXT, list(map(listed, summaries)))
 
     async def verify(self, arguments: Arguments, host: Host) -> Examined:

@@ -3,8 +3,8 @@
 import asyncio
 import signal
 import sys
-from collections.abc import Collection, Coroutine, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import AsyncIterator, Collection, Coroutine, Iterable, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
 from typing import TypeVar
 
 Result = TypeVar("Result")
@@ -12,13 +12,28 @@ Result = TypeVar("Result")
 
 async def together(*jobs: Coroutine[object, object, None]) -> None:
     """Run until one job ends or fails. The rest are cancelled and given time to finish."""
-    tasks = [asyncio.create_task(job) for job in jobs]
-    try:
+    async with started(jobs) as tasks:
         done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
-    finally:
-        await cancel_all(tasks)
     for task in done:
         task.result()
+
+
+async def all_of(jobs: Iterable[Coroutine[object, object, Result]]) -> list[Result]:
+    """As `asyncio.gather`, but a job that fails leaves none of the others running."""
+    async with started(jobs) as tasks:
+        return await asyncio.gather(*tasks)
+
+
+@asynccontextmanager
+async def started(
+    jobs: Iterable[Coroutine[object, object, Result]],
+) -> AsyncIterator[list[asyncio.Task[Result]]]:
+    """Run the jobs meanwhile. Those that are unfinished at the end are cancelled."""
+    tasks = [asyncio.create_task(job) for job in jobs]
+    try:
+        yield tasks
+    finally:
+        await cancel_all(tasks)
 
 
 async def cancel_all(tasks: Collection[asyncio.Task[Result]]) -> None:

@@ -24,7 +24,7 @@ _PATIENCE = 0.12  # seconds; rows that take longer to verify follow by themselve
 async def index(request: Request) -> Response:
     session = session_of(request)
     client = await session.client()
-    numbers = await session.listing.numbers(client)
+    numbers = await client.numbers()
     paging = Paging.of(request.query_params.get("page"), len(numbers), _ROWS)
     shown = numbers[paging.indexes.start : paging.indexes.stop]
     rows = await session.listing.rows(client, shown, _PATIENCE)

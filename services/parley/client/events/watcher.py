@@ -31,7 +31,7 @@ from parley.protocol.faults import NewerVersion, UnknownDecision
 from parley.protocol.messages.shapes import Confirmation, decode
 from parley.runtime import counters
 from parley.runtime.logs import log
-from parley.runtime.tasks import cancel_all, is_set_within
+from parley.runtime.tasks import all_of, cancel_all, is_set_within
 
 _POLL = 1.0  # announcements are sent at most once
 _LOOKS = 10  # at doubling pauses from a second, so for a quarter of an hour
@@ -103,14 +103,9 @@ class Watcher:
         results: list[_Result] = []
         while some := news[len(results) : len(results) + self._ahead.count]:
             if found := await self._ahead.read(self._membership.identity(), [k.id for k in some]):
-                looks = [
-                    asyncio.create_task(self._look_at(known, reasons[known.id], found[known.id]))
-                    for known in some
-                ]
-                try:
-                    results += await asyncio.gather(*looks)
-                finally:
-                    await cancel_all(looks)
+                results += await all_of(
+                    self._look_at(known, reasons[known.id], found[known.id]) for known in some
+                )
         return results
 
     async def _look_at(self, known: Known, messages: list[Stored], slots: list[Stored]) -> _Result:
