@@ -13,7 +13,7 @@ from parley.runtime.tasks import cancel_all
 _KEPT = 2_000
 _GOOD_FOR = 30.0  # seconds; an auditor can still refute what was confirmed
 _SEARCH_PATIENCE = 0.1
-_SEARCH_REST = 60.0
+_SEARCH_REST = 900.0  # a search also holds up other reads
 
 
 class Row(NamedTuple):
