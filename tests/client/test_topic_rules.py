@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from parley import clock
 from parley.files.membership import load_group, save_group
-from parley.owner import voter
+from parley.owner import review, voter
 from parley.protocol.choice.options import Options
 from parley.protocol.decision import closing
 from parley.protocol.errors import InputError
@@ -141,3 +141,26 @@ async def test_propose_says_who_reads_the_options_and_leaves_stdout_to_scripts(n
     assert "on the topic deal: you, Bob, coordinator" in ran.err
     ran = await net.cli("Cara", *dry)
     assert ran.code == 2 and "outside the topic" in ran.err
+
+
+async def test_an_owner_that_took_no_part_asks_the_broker_nothing_about_the_receipt(
+    net, monkeypatch
+):
+    reviewed, fetched = [], []
+    on_receipt, fetch_authentic = review.Review.on_receipt, review.fetch_authentic
+
+    async def noting_review(self, stored):
+        delay = await on_receipt(self, stored)
+        reviewed.append(self._bus.member)
+        return delay
+
+    def noting_fetch(bus, membership, id):
+        fetched.append(bus.member)
+        return fetch_authentic(bus, membership, id)
+
+    monkeypatch.setattr(review.Review, "on_receipt", noting_review)
+    monkeypatch.setattr(review, "fetch_authentic", noting_fetch)
+    await net.start()
+    await net.decide(topic="deal")
+    await eventually(lambda: "Cara" in reviewed)
+    assert fetched == []

@@ -21,7 +21,7 @@ from parley.runtime import counters
 from parley.runtime.logs import log
 
 # Polling makes one commit serve many decisions, and notices a stream that has gone quiet or back.
-POLL_SECONDS = 0.25
+POLL_SECONDS = 1.0
 
 _ADVICE = "`parley audit verify` gathers the evidence"
 

@@ -85,12 +85,15 @@ class Archived:
         self._member, self._read_record = member, read_record
         self._unlogged_at: Recent[float] = Recent(_REMEMBERED)  # by the monotonic clock
         self._logged: Recent[tuple[int, int]] = Recent(_REMEMBERED)  # reconnects, and the time
+        self._config, self._retention = clock.stream_config, Retention.of(clock.stream_config)
 
     async def retention(self) -> Retention | None:
         """It comes with each reading of the broker's clock, and so costs no request."""
         with suppress(NoStream):
             await self._clock.check()
-        return Retention.of(self._clock.stream_config)
+        if (config := self._clock.stream_config) is not self._config:
+            self._config, self._retention = config, Retention.of(config)
+        return self._retention
 
     async def closed_long_ago(self, kind: Kind, id: str) -> int | None:
         """The time of the audit record, if the decision's messages of this kind may have left."""

@@ -79,7 +79,9 @@ async def run_owner(
             records.remember(files | _limits(sheet, policy or Policy(), ask))
         async with daemon("owner", endpoint, membership, metrics) as running:
             voter = Voter(running.bus, membership, records, sheets, current_policy, notices, ask)
-            review = Review(running.bus, membership, records, notices, Path(data))
+            review = Review(
+                running.bus, membership, records, notices, Path(data), voter.was_left_out
+            )
             await running.work(
                 running.bus.consume("proposal", "owner", voter.on_proposal),
                 running.bus.consume("receipt", "owner", review.on_receipt, pause=_REVIEW_PAUSE),

@@ -23,7 +23,7 @@ _INTERVAL = 0.5
 async def notice_repeat(identity: Identity, records: Records, stored: Stored) -> None:
     """A slot is written once, so a known id with another time was lost and proposed again."""
     id = stored.id
-    if not records.knows(id) or (earlier := records.find(id)).asked == stored.time:
+    if (earlier := records.find(id)).asked == stored.time:
         return
     with suppress(NotARecipient):
         proposal = open_proposal(identity, id, stored.data, stored.time)

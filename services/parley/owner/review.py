@@ -1,6 +1,7 @@
 """Checks each receipt against the owner's own ballot, and keeps one that fails as evidence."""
 
 import asyncio
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
@@ -37,15 +38,19 @@ class Review:
     """Handles an owner's receipts: records each outcome, or raises the alarm."""
 
     def __init__(
-        self, bus: Bus, membership: Membership, records: Records, notices: Notices, data: Path
+        self,
+        bus: Bus,
+        membership: Membership,
+        records: Records,
+        notices: Notices,
+        data: Path,
+        was_left_out: Callable[[str], bool],
     ) -> None:
         self._bus, self._membership, self._records = bus, membership, records
-        self._notices, self._data = notices, data
+        self._notices, self._data, self._was_left_out = notices, data, was_left_out
 
     async def on_receipt(self, stored: Stored) -> float | None:
         id, records = stored.id, self._records
-        if records.has_forgotten(id):
-            return None
         if not records.knows(id) and not await self._record_missed(id):
             return None
         saved = records.ballot(id)
@@ -95,6 +100,8 @@ class Review:
 
     async def _record_missed(self, id: str) -> bool:
         """For a decision that closed before this daemon answered. False if it was not asked."""
+        if self._was_left_out(id) or id in self._records.pruned:
+            return False
         try:
             proposal = await fetch_authentic(self._bus, self._membership, id)
         except (NotARecipient, UnknownDecision):

@@ -30,6 +30,7 @@ from parley.protocol.choice.sheets import Assessment, Sheet
 from parley.protocol.choice.values import fold
 from parley.protocol.errors import InputError, SheetError
 from parley.protocol.faults import NotARecipient, UnknownKey
+from parley.protocol.group.identity import Identity
 from parley.protocol.group.topics import topic_key
 from parley.protocol.messages.ballots import make_decline
 from parley.protocol.messages.proposals import (
@@ -58,6 +59,15 @@ class Answer(NamedTuple):
     budget: str | None = None
 
 
+def _open_if_asked(identity: Identity, stored: Stored) -> VerifiedProposal | InvalidProposal | None:
+    try:
+        proposal = open_proposal(identity, stored.id, stored.data, stored.time)
+    except NotARecipient:
+        return None
+    is_for_others = isinstance(proposal, VerifiedProposal) and identity.name not in proposal.owners
+    return None if is_for_others else proposal
+
+
 @dataclass
 class Voter:
     """Handles an owner's proposals: asks the policy and the sheet, and votes, declines or holds."""
@@ -78,18 +88,19 @@ class Voter:
         self._spending = Spending(self.bus, self.membership, self.records)
         self._retry_at: dict[str, int] = {}
         self._told: Recent[int] = Recent(1_000)
+        # The connection on which each was seen: after the next, a backup may be in place.
+        self._left_out: Recent[int] = Recent(10_000)
 
     async def on_proposal(self, stored: Stored) -> None:
         identity, id, seen = self._identity(), stored.id, self.bus.connection.reconnects
-        await notice_repeat(identity, self.records, stored)
-        if self.records.has_forgotten(id):
-            return
-        if not self.records.knows(id):
-            try:
-                proposal = open_proposal(identity, id, stored.data, stored.time)
-            except NotARecipient:
+        if is_known := self.records.knows(id):
+            await notice_repeat(identity, self.records, stored)
+            is_known = self.records.knows(id)
+        if not is_known:
+            if id in self.records.pruned:
                 return
-            if isinstance(proposal, VerifiedProposal) and identity.name not in proposal.owners:
+            if (proposal := _open_if_asked(identity, stored)) is None:
+                self._left_out.put(id, seen)
                 return
             await take_turn(cost_of(proposal, owners=1), self._lane(proposal))
             answer = await self._consider(proposal)
@@ -104,6 +115,10 @@ class Voter:
                 await self.records.note_unanswered(id, answer.why)
         if ballot := self.records.ballot(id):
             await send_ballot(self.bus, identity, self.records, id, ballot)
+
+    def was_left_out(self, id: str) -> bool:
+        """Whether this daemon has just seen that a decision is among other owners."""
+        return self._left_out.get(id) == self.bus.connection.reconnects
 
     async def revisit(self, entry: HistoryEntry) -> None:
         """Move a held decision on, if a sheet or a person now allows that."""

@@ -9,7 +9,7 @@ import math
 import unicodedata
 from bisect import bisect_right
 from collections.abc import Hashable, Iterable
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import pairwise
 from typing import Annotated, Literal
 
@@ -236,6 +236,7 @@ def parse_group(document: object) -> Group:
     return group
 
 
+@lru_cache(1024)
 def member_token(group: str, name: str) -> str:
     """A member's name as it appears in subjects. It stays the same when the key changes."""
     return hashlib.sha256(f"parley/1/member\n{group}\n{name}".encode()).hexdigest()[:32]
