@@ -3,6 +3,8 @@ BIN := .venv/bin
 INSTALLED := .venv/installed
 # The peer shares our import name, so each version lives in a folder of its own.
 PEERS := .peers/0.2.0 .peers/0.2.1
+# The modules in benchmarks/ that `make bench` runs. `make bench TABLES=blind` runs one.
+TABLES ?= compare blind round_trips
 
 .PHONY: install demo test lint bench chaos simulate lock clean
 
@@ -22,8 +24,7 @@ lint: $(INSTALLED)
 	$(BIN)/lint-imports
 
 bench: $(INSTALLED) $(PEERS)
-	$(BIN)/python -m benchmarks.compare $(ARGS)
-	$(BIN)/python -m benchmarks.round_trips
+	for table in $(TABLES); do $(BIN)/python -m benchmarks.$$table $(ARGS) || exit; done
 
 chaos: $(INSTALLED)
 	$(BIN)/python -m benchmarks.chaos $(ARGS)

@@ -16,6 +16,7 @@ from parley.bus.errors import BusError
 from parley.bus.names import Names
 from parley.bus.stored import parse_time
 from parley.runtime.logs import log
+from parley.runtime.tasks import until_next
 
 _READ_EVERY = 5.0
 TRUSTED_FOR = 2 * _READ_EVERY
@@ -60,7 +61,7 @@ class BrokerClock:
     async def follow(self) -> None:
         """Runs until cancelled."""
         while True:
-            await asyncio.sleep(_FRESH)
+            await asyncio.sleep(until_next(_FRESH))
             with suppress(BusError):  # whoever needs the broker reports that
                 await self.check(_READ_EVERY)
 

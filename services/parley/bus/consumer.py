@@ -33,6 +33,7 @@ from parley.runtime.database import NotSaved
 from parley.runtime.lanes import LaneFull, Lanes, Place, cost, pace, take_turn
 from parley.runtime.logs import log, loggable
 from parley.runtime.recent import Recent
+from parley.runtime.tasks import until_next
 
 Handler = Callable[[Stored], Awaitable[float | None]]
 Writer = Callable[[Stored], str | None]  # the member to whom a message's slot belongs
@@ -129,10 +130,10 @@ class ConsumerLoop:
                     self._pull(now)
                 if now >= next_tick:
                     self._tick(now)
-                    next_tick = now + _TICK
+                    next_tick = now - now % _TICK + _TICK
                 if self._is_behind and (ahead is None or ahead.done()):
                     ahead = self._loop.create_task(self._read_ahead())
-                timer = self._loop.call_later(_TICK, self._wake.set)
+                timer = self._loop.call_later(until_next(_TICK), self._wake.set)
                 await self._wake.wait()
                 timer.cancel()
         finally:

@@ -15,6 +15,7 @@ from parley.protocol.errors import CheckFailed, InputError, ParleyError
 from parley.protocol.group.topics import topic_key
 from parley.runtime.lanes import cost, pace
 from parley.runtime.logs import Complaint, log
+from parley.runtime.tasks import until_next
 
 _INTERVAL = 0.25
 _QUEUES = 32  # further topics share one, since a proposer can make topics up
@@ -58,7 +59,7 @@ class PendingRetrier:
                 known_rules, known_sheets, known_answers, failure.cause = rules, sheets, answers, ""
             except ParleyError as error:
                 failure.tell(error)
-            await asyncio.sleep(_INTERVAL)
+            await asyncio.sleep(until_next(_INTERVAL))
 
     async def _queue_held(self, topics: set[str] | None) -> None:
         """Every answered decision, and those that wait under `topics`, or under any."""

@@ -16,6 +16,7 @@ from parley.protocol.group.identity import Identity
 from parley.protocol.messages.ballots import make_decline
 from parley.protocol.messages.proposals import open_proposal
 from parley.runtime.logs import log
+from parley.runtime.tasks import until_next
 
 _INTERVAL = 0.5
 
@@ -56,7 +57,7 @@ async def resend_lost_ballots(bus: Bus, membership: Membership, records: Records
                 for id in await records.sent_late(membership.now()):
                     await _resend(bus, membership, records, id)
                 checked = reconnects
-        await asyncio.sleep(_INTERVAL)
+        await asyncio.sleep(until_next(_INTERVAL))
 
 
 async def _resend(bus: Bus, membership: Membership, records: Records, id: str) -> None:

@@ -50,6 +50,11 @@ async def is_set_within(event: asyncio.Event, seconds: float) -> bool:
     return event.is_set()
 
 
+def until_next(period: float) -> float:
+    """The seconds to the next multiple of `period`. Loops that wait so all share one wake-up."""
+    return period - asyncio.get_running_loop().time() % period
+
+
 @contextmanager
 def keeping_cancellation() -> Iterator[None]:
     """For code that can swallow one, as nats-py and Python 3.11's `wait_for` do."""
