@@ -8,8 +8,10 @@ import pytest
 from parley import clock
 from parley.protocol.decision.slots import Slot
 from parley.protocol.errors import CheckFailed
-from parley.protocol.faults import UnknownKey
+from parley.protocol.group import edits
+from parley.protocol.group.identity import HANDOVER
 from parley.protocol.group.keys import Keys
+from parley.protocol.group.revisions import plan_from, revise
 from parley.protocol.messages.sealing import seal
 from parley.protocol.messages.seeds import draw_seed, open_seed
 from parley.protocol.messages.shapes import Seed, encode
@@ -59,6 +61,7 @@ INVALID = {
     "replayed": lambda board: planted(board, digest=board.propose(OPTIONS).digest),
     "of another kind": lambda board: planted(board, kind="ballot"),
     "another's": lambda board: planted(board, "Bob"),
+    "under an unknown key": lambda board: planted(board, keys=Keys(os.urandom(32))),
     "shown to an operator": lambda board: planted(board, to=[*VERDICTS, "coordinator"]),
     "shown to the proposer": lambda board: planted(board, to=[*VERDICTS, "proposer"]),
     "kept from an owner": lambda board: planted(board, to=["Ana", "Cara"]),
@@ -84,15 +87,18 @@ def test_an_owner_outside_the_decision_cannot_give_its_seed():
     proposal = replace(board.proposal, owners=("Ana", "Bob"))
     data = draw_seed(board["Cara"], proposal, os.urandom)
     with pytest.raises(CheckFailed, match="takes no part"):
-        open_seed(board["Ana"], proposal, "Cara", data, clock.now())
+        open_seed(board["Ana"], proposal, "Cara", data)
 
 
-def test_a_seed_under_an_unknown_key_is_waited_for_until_half_the_time_is_gone(monkeypatch):
-    board = Board()
-    board.put(Slot("seed", "Cara"), planted(board, keys=Keys(os.urandom(32))))
-    with pytest.raises(UnknownKey):
-        board.run("Ana", "seed")
+def test_owners_take_one_seed_whether_or_not_they_know_of_its_writers_next_key():
+    board, now = Board(), clock.now()
+    behind = board.group
+    secret = board.secrets["Cara"] = board.secrets["Cara"].rotated(os.urandom(32))
+    plan = edits.change_member(plan_from(behind, now + HANDOVER), "Cara", keys=secret.public)
+    board.group = revise(behind, plan, now)
+    assert board["Cara"].keys.public == secret.public
+    seed = board.run("Cara", "seed").seed
+    assert board.run("Bob", "seed").seed == seed is not None
 
-    monkeypatch.setattr(clock, "now", lambda: board.proposal.body.deadline - 10_000)
-    board.vote().close()
-    assert board.receipt.body.outcome.status == "agreed"
+    board.group = behind
+    assert board.run("Ana", "seed").seed == seed

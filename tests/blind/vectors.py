@@ -39,7 +39,7 @@ def decision(name, verdicts, astray=None):
     proposal = proposals.make_proposal(proposer, question, random(32), NOW, 30, random)
     store("proposal", None, proposals.seal_proposal(proposer, proposal, random))
     drawn = store("seed", "Bob", seeds.draw_seed(bob, proposal, random))
-    seed = seeds.open_seed(bob, proposal, "Bob", drawn, NOW)
+    seed = seeds.open_seed(bob, proposal, "Bob", drawn)
     tally, method = Tally(proposal), method_of(proposal.roster.mode)
     for owner, row in verdicts.items():
         used = random(32) if owner == astray else seed

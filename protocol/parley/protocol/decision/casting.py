@@ -8,7 +8,6 @@ from parley.protocol.decision.case import Case
 from parley.protocol.decision.following import read_own_ballot, read_proposal
 from parley.protocol.decision.slots import SECOND_LOOK, NextSeed, Publish, Slot, Wait, Want
 from parley.protocol.errors import CheckFailed
-from parley.protocol.faults import UnknownKey
 from parley.protocol.messages.seeds import draw_seed, open_seed
 
 
@@ -24,14 +23,9 @@ def find_seed(case: Case) -> Want | None:
     while slots.seeds:
         slot, stored = slots.seeds[0]
         try:
-            case.seed = open_seed(case.me, proposal, slot.member, stored.data, stored.time)
+            case.seed = open_seed(case.me, proposal, slot.member, stored.data)
             return None
         except CheckFailed as error:
-            # Owners whose group file is ahead take a seed under an unknown key, so wait for that
-            # key. But stop in time to vote, or its writer could have every rival named as missing.
-            halfway = (stored.time + proposal.body.deadline) // 2
-            if isinstance(error, UnknownKey) and case.now < halfway:
-                raise
             case.ignored.append((slot, error))
             del slots.seeds[0]
     if not slots.seed_misses:

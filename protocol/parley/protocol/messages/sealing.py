@@ -11,7 +11,7 @@ from nacl.exceptions import CryptoError
 from parley.protocol.errors import CheckFailed
 from parley.protocol.faults import NotARecipient, UnknownKey
 from parley.protocol.group.identity import Identity
-from parley.protocol.group.keys import Random, key_hint
+from parley.protocol.group.keys import Keys, Random, key_hint
 from parley.protocol.group.roster import Roster
 from parley.protocol.messages.shapes import Sealed
 
@@ -22,19 +22,18 @@ def seal(
     recipients: Iterable[str],
     random: Random,
     roster: Roster | None = None,
+    sender: Keys | None = None,
 ) -> Sealed:
     """Encrypt to the key of each of `recipients` that is a member now, or else in `roster`."""
     body_key, nonce = random(32), random(24)
-    members = (roster or identity.roster).members
+    members, sender = (roster or identity.roster).members, sender or identity.keys
     peers = (members[name].keys.encrypt for name in recipients if name in members)
     wrapped = {
-        key_hint(peer): sodium.crypto_secretbox_easy(
-            body_key, nonce, identity.keys.shared_with(peer)
-        )
+        key_hint(peer): sodium.crypto_secretbox_easy(body_key, nonce, sender.shared_with(peer))
         for peer in peers
     }
     ciphertext = sodium.crypto_secretbox_easy(body, nonce, body_key)
-    return Sealed(1, identity.keys.public.encrypt, nonce, wrapped, ciphertext)
+    return Sealed(1, sender.public.encrypt, nonce, wrapped, ciphertext)
 
 
 def unseal(identity: Identity, sealed: Sealed, what: str) -> bytes:
