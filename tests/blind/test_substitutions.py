@@ -10,10 +10,13 @@ from parley.bus.names import Names
 from parley.bus.streams import stream_config
 from parley.protocol.choice.rules import SCALE
 from parley.protocol.choice.verdicts import pack
+from parley.protocol.decision.checks import verify_receipt
 from parley.protocol.decision.saved import examine, save
 from parley.protocol.decision.slots import PROPOSAL, RECEIPT, Slot
+from parley.protocol.errors import CheckFailed
 from parley.protocol.limits import MAX_NAME_LENGTH, MAX_OWNERS, MIB
 from parley.protocol.messages import ballots
+from parley.protocol.messages.receipts import make_receipt
 from parley.protocol.messages.sealing import seal
 from parley.protocol.messages.shapes import (
     BallotParcel,
@@ -26,6 +29,7 @@ from parley.protocol.messages.shapes import (
     decode,
     encode,
 )
+from parley.protocol.messages.signing import sign
 from tests.blind.board import Board, flip
 from tests.blind.test_checks import ANA_AND_CARA, BOB, failure, labels_for
 from tests.decision.scenes import OPTIONS, VERDICTS
@@ -106,6 +110,21 @@ def test_a_swollen_ballot_names_its_owner_and_stays_out_of_the_receipt():
     board.confirm()
     room = stream_config(Names(board.group.id), "receipt")["max_msg_size"]
     assert len(board.slots[RECEIPT].data) < 2 * MAX_OWNERS * ballots.MAX_BALLOT_BODY_BYTES < room
+
+
+def test_a_coordinator_of_the_first_release_is_not_blamed_for_counting_one():
+    table = Table()
+    proposal = table.propose([{"n": 1}])
+    own = ballots.make_decline(table["Ana"], proposal).ballot
+    # A map may repeat a key, so that a ballot of any mode can be swollen.
+    body = b"\xde\x03\xeb" + own.body[1:] + (encode("owner") + encode("Ana")) * 1000
+    swollen = sign(table["Ana"].keys, "ballot", body)
+    with pytest.raises(CheckFailed, match="too large"):
+        ballots.verify_ballot(table.group, proposal, swollen, proposal.time, "Ana")
+
+    outcome = Outcome("declined", missing=("Ana",))
+    receipt = make_receipt(table["coordinator"], proposal, [swollen], outcome, proposal.time)
+    assert list(verify_receipt(table.group, proposal, receipt, None).ballots) == ["Ana"]
 
 
 def test_the_largest_honest_ballot_is_within_that_limit():

@@ -153,7 +153,8 @@ def verify_ballot(
 ) -> VerifiedBallot:
     """`slot` is the owner in whose slot it was found."""
     owner = verify_signature(group, "ballot", signed, time)
-    if len(signed.body) > MAX_BALLOT_BODY_BYTES:
+    # Only at the count. A stored receipt that holds a larger one did fit, and is no fault.
+    if slot is not None and len(signed.body) > MAX_BALLOT_BODY_BYTES:
         raise CheckFailed("malformed", f"the ballot of {owner} is too large for a receipt", owner)
     ballot = decode(signed.body, Ballot, "the ballot", owner)
     if ballot.owner != owner:
