@@ -1,6 +1,9 @@
 """`parley join`: where its code comes from, and what it checks before it trusts the host."""
 
-from parley.client import Offering
+import pytest
+
+from parley.bus.errors import Refused
+from parley.client import Joining, Offering
 from parley.protocol.group.revisions import group_fingerprint
 from tests.hosted import hosted
 from tests.network import parley
@@ -27,3 +30,12 @@ async def test_a_members_fingerprint_is_checked_and_a_refusal_leaves_nothing(tmp
 
         assert "used already" in (await join("late")).err
         assert not (tmp_path / "late").exists()
+
+
+async def test_a_code_works_again_after_a_reply_that_could_not_be_read(tmp_path, monkeypatch):
+    async with hosted(tmp_path) as group:
+        code = group.invite("Birch").encode()
+        with monkeypatch.context() as newer, pytest.raises(Refused, match="newer"):
+            newer.setattr("parley.host.reception.JoinReply", lambda *_, **__: {"format": "later"})
+            await Joining(code, tmp_path / "birch").look()
+        assert (await Joining(code, tmp_path / "birch").look()).card.name == "Birch"

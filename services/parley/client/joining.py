@@ -29,6 +29,10 @@ from parley.protocol.times import to_instant
 _GRACE = 5.0  # for a code so new that the broker has yet to load its login
 
 
+class _Unreadable(Refused):
+    """The reply may be a welcome."""
+
+
 class Welcome(NamedTuple):
     """What the host says the group is. Only comparing its fingerprint shows that to be true."""
 
@@ -101,7 +105,9 @@ class Joining:
         self._card = make_card(code.name, load_secret(folder.key).keys[0])
         try:
             self._shown = await self._hand_in(agreed=False)
-        except Refused:  # after silence the key stays, since the host may have taken its card
+        except _Unreadable:
+            raise  # as after silence, the key stays, since the host may have taken its card
+        except Refused:
             for path in made:
                 path.rmdir() if path.is_dir() else path.unlink()
             raise
@@ -134,7 +140,7 @@ class Joining:
         try:
             reply = msgspec.json.decode(data, type=JoinReply)
         except (ValueError, RecursionError):
-            raise Refused("the host's reply cannot be read; is its Parley newer?") from None
+            raise _Unreadable("the host's reply cannot be read; is its Parley newer?") from None
         if reply.refusal is not None:
             raise Refused(f"the host refuses: {reply.refusal}")
         group, offered = parse_group(reply.group), parse_group(reply.offered)
