@@ -1,4 +1,5 @@
 import json
+import os
 from contextlib import AsyncExitStack
 from itertools import count
 
@@ -35,3 +36,12 @@ def logged(capsys):
         return [event for event in events if event["event"] == name]
 
     return find
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """CI has every tool that a test needs, so there a skipped test is a failed one."""
+    report = yield
+    if report.skipped and os.environ.get("CI") and not hasattr(report, "wasxfail"):
+        report.outcome, report.longrepr = "failed", f"CI skips no test. {report.longrepr[2]}"
+    return report
