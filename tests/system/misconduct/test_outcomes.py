@@ -188,7 +188,8 @@ async def test_a_proposal_kept_from_a_member_is_rejected_and_frames_nobody(stage
 async def test_an_owners_invalid_ballot_stops_the_decision_in_its_name(stage):
     staged = await stage()
     await staged.net.start("coordinator", "auditor")
-    client, bob = await staged.client("proposer"), staged.identity("Bob")
+    client, *_ = await asyncio.gather(*map(staged.client, ("proposer", *VERDICTS)))
+    bob = staged.identity("Bob")
 
     def ballot_of(scene, row=VERDICTS["Bob"]):
         parcel = scene.vote({"Bob": row}).parcels["Bob"]
@@ -209,7 +210,9 @@ async def test_an_owners_invalid_ballot_stops_the_decision_in_its_name(stage):
         lambda scene: replace(ballot_of(scene), opening=None),
         lambda scene: replace(ballot_of(scene), opening=ballot_of(scene).opening),
     ):
-        scene = staged.scene().propose().vote(WITHOUT_BOB)
+        # An unknown key counts as a decline only at the deadline.
+        scene = staged.scene(timeout=4 if cheat is by_a_stranger else 30)
+        scene.propose().vote(WITHOUT_BOB)
         await staged.play(scene.send("ballot", "Bob", seal_ballot(bob, cheat(scene), scene.random)))
         finding = (await client.wait(scene.id)).finding
         assert (finding.status, finding.missing) == ("declined", ["Bob"])
