@@ -89,12 +89,12 @@ async def our_group(
 
 
 def by_role(processes: Processes) -> dict[str, list[psutil.Process]]:
-    """The broker is nats-server itself, and the proposer is this program."""
+    """The broker is nats-server itself, which `parley broker` supervises. This program proposes."""
     roles = {"proposer": [psutil.Process()]}
     for child in processes.children:
         process = psutil.Process(child.pid)
         roles.setdefault(process.cmdline()[4], []).append(process)
-    return roles | {"broker": roles["broker"][0].children()}
+    return roles | {"broker": roles["broker"][0].children(), "supervisor": roles["broker"]}
 
 
 def seconds_used(processes: list[psutil.Process]) -> float:

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator, Coroutine
 from contextlib import ExitStack, asynccontextmanager
 from dataclasses import dataclass
+from importlib import import_module
 
 from parley.bus.bus import Bus, open_bus
 from parley.bus.endpoint import Endpoint, Servers
@@ -59,6 +60,8 @@ async def daemon(
     role: Role, server: Servers, membership: Membership, metrics: str | None
 ) -> AsyncIterator[Daemon]:
     membership.identity().require(role)
+    if membership.identity().roster.mode.circuit:
+        import_module("parley.protocol.garbling.shares")  # or the first decision waits for NumPy
     bus = None
     with ExitStack() as stack:
         if metrics:
