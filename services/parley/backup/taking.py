@@ -1,7 +1,6 @@
 """Copies a folder into a backup while its daemons, and its broker if it has one, keep working."""
 
 import asyncio
-import fcntl
 import os
 import shutil
 import sqlite3
@@ -20,6 +19,7 @@ from parley.broker import address
 from parley.broker.archive.archiver import PAUSE_FILE
 from parley.files.disk import StrPath, writing
 from parley.files.host import HostFolder
+from parley.files.locks import try_lock
 from parley.protocol.errors import InputError
 from parley.protocol.times import to_instant
 
@@ -132,9 +132,7 @@ def _has_streams(data: Path) -> bool:
 def _lock(locks: ExitStack, path: Path) -> bool:
     """False if another process has it."""
     descriptor = os.open(path, os.O_RDONLY | os.O_CREAT, 0o600)
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
+    if not try_lock(descriptor):
         os.close(descriptor)
         return False
     locks.callback(os.close, descriptor)

@@ -1,7 +1,6 @@
 """Runs one nats-server, and keeps it in step with the group file. It holds no member's key."""
 
 import asyncio
-import fcntl
 import os
 import re
 import signal
@@ -21,6 +20,7 @@ from parley.broker.quotas.keeper import Quotas
 from parley.bus.errors import Full, Refused, Unreachable
 from parley.bus.streams import dotted, provision
 from parley.files.disk import file_version, make_folder, write_bytes
+from parley.files.locks import try_lock
 from parley.files.membership import load_group, load_secret, save_secret
 from parley.protocol.errors import InputError, ParleyError
 from parley.protocol.group.keys import SEED_BYTES, Keys, Secret
@@ -136,10 +136,8 @@ class Broker:
         except OSError as error:
             raise InputError(f"cannot use {self._data}: {error.strerror}") from None
         with lock:
-            try:
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                raise InputError(f"another broker is using {self._data}") from None
+            if not try_lock(lock.fileno()):
+                raise InputError(f"another broker is using {self._data}")
             yield lock.fileno()
 
     def _write_config(self) -> None:

@@ -9,6 +9,7 @@ from parley.bus.changes import ChangeStream, open_changes
 from parley.bus.endpoint import Endpoint
 from parley.files.disk import file_version
 from parley.files.folder import Folder
+from parley.files.locks import try_lock
 from parley.files.membership import load_group, load_secret, save_group
 from parley.protocol.errors import InputError, ParleyError
 from parley.protocol.group import edits, offers
@@ -133,13 +134,7 @@ class Offering:
 
     @asynccontextmanager
     async def _locked(self) -> AsyncIterator[None]:
-        import fcntl  # a member's commands load this module too, on any system
-
         with (self._folder.path / "offered.lock").open("w") as lock:
-            while True:
-                try:
-                    fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                    break
-                except BlockingIOError:
-                    await asyncio.sleep(0.02)
+            while not try_lock(lock.fileno()):
+                await asyncio.sleep(0.02)
             yield

@@ -1,7 +1,6 @@
 """Runs an archive beside a broker: readies the streams, serves reads, and sweeps now and then."""
 
 import asyncio
-import fcntl
 from collections.abc import AsyncIterator, Callable
 from contextlib import ExitStack, asynccontextmanager, closing
 from dataclasses import dataclass
@@ -20,6 +19,7 @@ from parley.bus.endpoint import Endpoint
 from parley.bus.errors import Unreachable
 from parley.bus.names import Names, jetstream_api, kinds_of
 from parley.files.disk import make_folder
+from parley.files.locks import try_lock
 from parley.protocol.errors import InputError, ParleyError
 from parley.protocol.group.roster import Group
 from parley.runtime.logs import Complaint, log
@@ -91,11 +91,7 @@ class Archiver:
 
     async def _unless_paused(self, sweep: Sweep, group: Group) -> int:
         with (self._folder / PAUSE_FILE).open("rb") as lock:
-            try:
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                return 0
-            return await sweep.run(group)
+            return await sweep.run(group) if try_lock(lock.fileno()) else 0
 
     async def _tell_members(self, wanted: Retention) -> Retention:
         """Members go by the shortest times ever used, since what has left does not come back."""
@@ -134,12 +130,11 @@ class Archiver:
             make_folder(self._folder)
             (self._folder / PAUSE_FILE).touch()
             lock = self._stack.enter_context((self._folder / "archive.lock").open("w"))
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            self._is_locked = True
-        except BlockingIOError:
-            raise InputError(f"another process is using the archive in {self._folder}") from None
+            self._is_locked = try_lock(lock.fileno())
         except OSError as error:
             raise InputError(f"cannot use {self._folder}: {error.strerror}") from None
+        if not self._is_locked:
+            raise InputError(f"another process is using the archive in {self._folder}")
 
 
 @asynccontextmanager
