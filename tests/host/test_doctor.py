@@ -1,10 +1,14 @@
 """Each fault that `parley doctor` knows, on a real hosted group."""
 
+import asyncio
 import json
+import math
 
 from msgspec.structs import replace
 
 from parley import clock
+from parley.bus.connection import Connection
+from parley.bus.errors import Refused
 from parley.client.doctor import examine
 from parley.files.membership import load_group, save_group
 from parley.host.certificate import make_certificate
@@ -16,6 +20,10 @@ from tests.network import eventually, parley
 
 async def troubles(folder, check):
     return [found for found in await examine(folder) if found.check == check and found.remedy]
+
+
+async def refuse(connection):
+    raise Refused("the broker refused this key")
 
 
 async def test_doctor_names_each_fault(tmp_path, monkeypatch):
@@ -48,6 +56,12 @@ async def test_doctor_names_each_fault(tmp_path, monkeypatch):
         monkeypatch.setattr("parley.client.changes._HOST_TAKES", 0)
         save_group(birch.group, replace(load_group(birch.group), rule="nash"))
         assert "not the same as this copy" in (await troubles(birch, "change"))[0].detail
+
+        monkeypatch.setattr("parley.bus.changes._LOGIN_GRACE", math.inf)  # only a newcomer waits
+        with monkeypatch.context() as patch:
+            patch.setattr(Connection, "_connect", refuse)
+            (refused,) = await asyncio.wait_for(troubles(alder, "key"), 20)
+            assert "removed you" in refused.remedy
 
         birch.pin.write_bytes(make_certificate()[1])
         assert "not trusted" in (await troubles(birch, "tls"))[0].detail

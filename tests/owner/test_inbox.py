@@ -52,6 +52,10 @@ async def test_an_old_open_decision_is_found_without_reading_the_closed_ones(bob
     assert await open_ids(bob.client.bus) == {old}
     assert len(requests) < 30
 
+    monkeypatch.delattr("parley.bus.bus.Bus.ids")  # an id that the owner knows needs no listing
+    assert await open_ids(bob.client.bus, lambda: [old, "0" * 32]) == {old}
+    assert await waiting(bob) == [old]
+
 
 async def test_a_shell_that_is_set_up_for_another_group_is_ignored(bob, network):
     other = await network(PAIR)

@@ -143,6 +143,10 @@ class Bus:
         slots = (await self._state("ballot", f"{self.names.slot('ballot', id)}.*")).subjects
         return [name for name in owners if self.names.slot("ballot", id, name) in slots]
 
+    async def holds(self, kind: Kind, id: str) -> bool:
+        """Whether the stream has this slot filled, without fetching what may be megabytes."""
+        return bool((await self._state(kind, self.names.slot(kind, id))).subjects)
+
     async def ids(self, kind: Kind) -> set[str]:
         """Of every filled slot. The broker lists them in pages of up to 100,000."""
         slots: list[str] = []

@@ -230,7 +230,7 @@ async def open_changes(
 ) -> AsyncIterator[ChangeStream]:
     inbox = Names(load_group(folder.group).id).inbox(name_in(folder, key))
     connection = Connection(endpoint, lambda: [k.login_seed for k in load_secret(key).keys], inbox)
-    give_up = time.monotonic() + _LOGIN_GRACE
+    give_up = time.monotonic() + (_LOGIN_GRACE if persist or not is_listed(folder, key) else 0)
     while True:
         try:
             await connection.open(persist=persist)

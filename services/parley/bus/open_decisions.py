@@ -1,32 +1,48 @@
 """Finds the proposals that have no receipt, without reading the group's closed decisions."""
 
-import asyncio
+from collections.abc import Callable, Collection
 
-from parley.bus.bus import Bus
+from parley.bus.bus import Bounds, Bus
 from parley.bus.names import is_id
+from parley.runtime.tasks import all_of
 
 _NEWEST = 8
+_MOST_LIKELY = 256
 
 
 async def count_open(bus: Bus) -> int:
     """By the streams' sizes. Junk that a proposer stored in place of a proposal counts too."""
-    # Receipts first: a decision that opens or closes meanwhile can then only raise the count.
-    receipts, proposals = await bus.bounds("receipt"), await bus.bounds("proposal")
-    return max(proposals.messages - receipts.messages, 0)
+    return max((await _count(bus))[0], 0)
 
 
-async def open_ids(bus: Bus) -> set[str]:
-    """The streams' sizes say how many are open. Mostly that is none, or a few of the newest."""
-    # Receipts first: a decision that opens or closes meanwhile can then only raise the count.
-    receipts, proposals = await bus.bounds("receipt"), await bus.bounds("proposal")
-    if not (count := proposals.messages - receipts.messages):
-        return set()
-    if 0 < count <= _NEWEST:
+async def open_ids(bus: Bus, likely: Callable[[], Collection[str]] = tuple) -> set[str]:
+    """The streams' sizes say how many are open. Every id is listed only if some are not found.
+
+    Mostly none is open, or a few of the newest. `likely` gives other ids to try, all of which were
+    proposed before this call.
+    """
+    count, proposals = await _count(bus)
+    found: set[str] = set()
+    if count > 0:
         first = max(proposals.first, proposals.last - _NEWEST + 1)
         newest = await bus.read_from("proposal", first, proposals.last - first + 1)
-        ids = [stored.id for stored in newest if is_id(stored.id)]
-        closed = await asyncio.gather(*(bus.read("receipt", id) for id in ids))
-        found = {id for id, receipt in zip(ids, closed, strict=True) if receipt is None}
-        if len(found) == count:
-            return found
+        found = await _open_among(bus, [stored.id for stored in newest if is_id(stored.id)])
+    if len(found) < count and len(others := set(likely()) - found) <= _MOST_LIKELY:
+        found |= await _open_among(bus, others)
+    if len(found) == count:
+        return found
     return set(filter(is_id, await bus.ids("proposal") - await bus.ids("receipt")))
+
+
+async def _count(bus: Bus) -> tuple[int, Bounds]:
+    # Receipts first: a decision that opens or closes meanwhile can then only raise the count.
+    receipts, proposals = await bus.bounds("receipt"), await bus.bounds("proposal")
+    return proposals.messages - receipts.messages, proposals
+
+
+async def _open_among(bus: Bus, ids: Collection[str]) -> set[str]:
+    async def is_open(id: str) -> bool:
+        return not await bus.holds("receipt", id) and await bus.holds("proposal", id)
+
+    states = await all_of(map(is_open, ids))
+    return {id for id, state in zip(ids, states, strict=True) if state}

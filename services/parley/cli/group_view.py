@@ -43,9 +43,9 @@ def print_group(group: Group, now: int) -> None:
 
 def print_history(group: Group, now: int) -> None:
     """Every change up to `now` that this copy records."""
-    for time in group.changes:
-        lines = list(differences(snapshot(group, time - 1), snapshot(group, time)))
-        if time <= now and lines:
+    plan = plan_from(group, min(group.changes, default=now) - 1)
+    for (_, old), (time, new) in pairwise(plan.items()):
+        if time <= now and (lines := list(differences(old, new))):
             _print_differences(f"On {_spell(time)}:", lines)
             say()
 

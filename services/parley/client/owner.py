@@ -8,7 +8,7 @@ import asyncio
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import AsyncExitStack, suppress
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, NamedTuple, get_args
 
@@ -310,7 +310,7 @@ class OwnerSession:
 
     async def _whole_inbox(self) -> Inbox:
         bus, name = (await self.member.client()).bus, self.membership.identity().name
-        ids = await open_ids(bus)
+        ids = await open_ids(bus, partial(self.records.unsettled, self.membership.now()))
         known = {id: self.records.find(id) for id in ids if self.records.knows(id)}
         held = self.held(self.membership.now())  # after `knows`, so that none is in neither
         entries, gap = list(held.waiting), None

@@ -8,6 +8,7 @@ import json
 import math
 import re
 from collections import Counter
+from collections.abc import Callable
 
 from parley.files.limits import MAX_NESTING, MAX_VALUES, TOO_DEEP
 from parley.files.text import quote
@@ -28,14 +29,21 @@ _HINTS = {
 } | dict.fromkeys("'\u2018\u201c\u201d\u201e", 'text goes in straight double quotes (")')
 
 
-def parse_json(text: str, place: str, max_values: int = MAX_VALUES) -> object:
-    """Parse `text`. Errors start with `place`, and are always an `InputError`."""
+def parse_json(
+    text: str,
+    place: str,
+    max_values: int = MAX_VALUES,
+    convert: Callable[[dict[str, object]], object] | None = None,
+) -> object:
+    """Parse `text`. Errors start with `place`, and are always an `InputError`.
+
+    Each object is replaced, as soon as it is read, by what `convert` makes of it.
+    """
     if len(text) > max_values and sum(map(text.count, VALUE_MARKS)) > max_values:
         raise LimitError(f"{place}: past the limit of {max_values:,} values")
+    hook = (lambda pairs: convert(unique_keys(pairs))) if convert else unique_keys
     try:
-        return json.loads(
-            text, object_pairs_hook=unique_keys, parse_float=_finite, parse_constant=_finite
-        )
+        return json.loads(text, object_pairs_hook=hook, parse_float=_finite, parse_constant=_finite)
     except json.JSONDecodeError as error:
         raise InputError(f"{place}, {_describe(error)}") from None
     except (ValueError, RecursionError):

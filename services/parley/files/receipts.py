@@ -10,17 +10,19 @@ from parley.files.limits import MAX_RECEIPT_BYTES, MAX_RECEIPT_VALUES
 from parley.files.text import read_text
 from parley.protocol.errors import InputError, LimitError
 from parley.protocol.limits import MIB
+from parley.protocol.local.entries import pack_entry
 
 _KNOWN_KEYS = {"format", "transcript", "entries"}
 
 
 def load_receipt(path: StrPath) -> object:
-    """Read a signed receipt or a local record as plain values."""
+    """Read a signed receipt or a local record as plain values, with its entries packed."""
     place = display_name(path)
     text = read_text(path, MAX_RECEIPT_BYTES)
     if not text or text.isspace():
         raise InputError(f"{place}: the file is empty")
-    document = parse_json(text, place, MAX_RECEIPT_VALUES) if re.match(r"\s*\{", text) else None
+    is_object = re.match(r"\s*\{", text)
+    document = parse_json(text, place, MAX_RECEIPT_VALUES, pack_entry) if is_object else None
     if not isinstance(document, dict) or not _KNOWN_KEYS & document.keys() or _is_summary(document):
         raise InputError(
             f"{place}: this is not a receipt; save one with --out on"

@@ -19,6 +19,7 @@ from parley.protocol.messages.proposals import VerifiedProposal
 from parley.protocol.messages.shapes import OwnBallot
 from parley.runtime.logs import log
 from parley.runtime.recent import Recent
+from parley.runtime.tasks import all_of
 
 _AT_ONCE = 8  # so that the largest receipts stay under the broker's limit for a slow reader
 _UNREADABLE = (CheckFailed, NewerVersion, UnknownDecision)
@@ -64,26 +65,30 @@ class Spending:
                 ids = await self._bus.ids("proposal")
                 if await self._bus.archived.retention():
                     ids |= await self._bus.ids("audit")  # their proposals may have left
-                for id in filter(is_id, ids):
-                    with suppress(*_UNREADABLE):
-                        await self._recover_ballot(id)
+                lacking = [id for id in ids if is_id(id) and self._lacks_ballot(id)]
+                for at in range(0, len(lacking), _AT_ONCE):
+                    await all_of(map(self._recover_ballot, lacking[at : at + _AT_ONCE]))
                 self._has_all_ballots = True
             for id in self._ledger.uncounted_since(account, start):
                 with suppress(*_UNREADABLE):
                     await self._recover_share(account, id)
             self._counted.put(account.topic or "", version)
 
+    def _lacks_ballot(self, id: str) -> bool:
+        return not (self._records.has_ballot(id) or self._records.has_forgotten(id))
+
     async def _recover_ballot(self, id: str) -> None:
         """A folder that was lost, or restored from a backup, lacks ballots that the broker has."""
         bus, membership, records = self._bus, self._membership, self._records
-        if records.has_ballot(id) or records.has_forgotten(id):
-            return
-        if (stored := await bus.read("ballot", id, bus.member)) is None:
-            return
-        proposal = await fetch_authentic(bus, membership, id)
-        ballot = unseal_own_ballot(membership.identity(), proposal.digest, stored.data)
-        await records.add(HistoryEntry.of(proposal, "missed"), membership.now())
-        await records.adopt(id, ballot)
+        with suppress(*_UNREADABLE):
+            if not self._lacks_ballot(id) or not (
+                stored := await bus.read("ballot", id, bus.member)
+            ):
+                return
+            proposal = await fetch_authentic(bus, membership, id)
+            ballot = unseal_own_ballot(membership.identity(), proposal.digest, stored.data)
+            await records.add(HistoryEntry.of(proposal, "missed"), membership.now())
+            await records.adopt(id, ballot)
 
     async def _stored_ballot(self, id: str, digest: bytes) -> OwnBallot | None:
         stored = await self._bus.read("ballot", id, self._bus.member)

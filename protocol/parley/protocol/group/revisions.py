@@ -4,8 +4,9 @@ A *snapshot* is a `Group` without dates: the members and settings of one moment,
 A *plan* says which snapshot holds from which moment on.
 """
 
+from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator
-from itertools import pairwise
+from itertools import islice, pairwise
 from typing import TypeAlias, TypeVar, get_args
 
 import msgspec
@@ -48,10 +49,17 @@ def snapshot(group: Group, time: int) -> Group:
 
 def plan_from(group: Group, time: int) -> Plan:
     """The group at `time`, and at each later moment when it changes."""
-    plan = {time: snapshot(group, time)}
-    for moment in group.changes:
-        if moment > time and (then := snapshot(group, moment)) != plan[max(plan)]:
-            plan[moment] = then
+    plan, last = {}, None
+    moments = [time, *(moment for moment in group.changes if moment > time)]
+    settings = deque(sorted(group.earlier, key=lambda earlier: earlier.until))
+    entries = zip(_in_force(group.members, moments), _in_force(group.topics, moments), strict=True)
+    for moment, (members, topics) in zip(moments, entries, strict=True):
+        while settings and to_millis(settings[0].until) <= moment:
+            settings.popleft()
+        # Only that moment's entries, so that a long past is not searched for each change.
+        narrowed = replace(group, members=members, topics=topics, earlier=(*islice(settings, 1),))
+        if (then := snapshot(narrowed, moment)) != last:
+            plan[moment] = last = then
     return plan
 
 
@@ -117,6 +125,17 @@ def adopt(own: Group | None, offered: Group, now: int) -> Group:
     for time in plan:
         offered.at(time).require_sound()
     return offered
+
+
+def _in_force(entries: Iterable[Item], moments: list[int]) -> Iterator[tuple[Item, ...]]:
+    """At each of `moments`, which after the first must include every start of an entry."""
+    starting = defaultdict[int, list[Item]](list)
+    for entry in entries:
+        starting[max(moments[0], to_millis(entry.since)) if entry.since else moments[0]] += [entry]
+    running: tuple[Item, ...] = ()
+    for moment in moments:
+        running = tuple(e for e in (*running, *starting[moment]) if not e.ended_by(moment))
+        yield running
 
 
 def _in_order(names: tuple[str, ...] | None) -> tuple[str, ...] | None:

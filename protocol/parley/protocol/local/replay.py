@@ -4,8 +4,9 @@ A wrong shape or type is an `InputError`: this is no transcript. A wrong value i
 this is a transcript, and it does not hold up.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import partial, reduce
+from itertools import islice
 from math import fsum
 from operator import add
 
@@ -19,12 +20,10 @@ from parley.protocol.choice.values import same_json, show
 from parley.protocol.choice.verdicts import RED_LINE, mask
 from parley.protocol.errors import CheckFailed, InputError
 from parley.protocol.limits import require_decidable
-from parley.protocol.local.transcript import REASONS, Verdict, canonical, frame, hash_of
+from parley.protocol.local.entries import Entries, malformed
+from parley.protocol.local.transcript import REASONS, canonical, frame, hash_of
 
-
-class OptionVerdicts(Struct, frozen=True, forbid_unknown_fields=True):
-    option: object
-    verdicts: list[Verdict]
+_HASHED_AT_ONCE = 5_000  # verdicts
 
 
 class Result(Struct, frozen=True, forbid_unknown_fields=True):
@@ -33,10 +32,15 @@ class Result(Struct, frozen=True, forbid_unknown_fields=True):
     rule: Rule | UnsetType = UNSET
 
 
-class UnverifiedTranscript(Struct, frozen=True, forbid_unknown_fields=True):
-    """A transcript of the right shape. `replay` checks what it says."""
+class _Frame(Struct, frozen=True, forbid_unknown_fields=True):
+    entries: list[object]
+    result: Result | None
 
-    entries: list[OptionVerdicts]
+
+class UnverifiedTranscript(Struct, frozen=True):
+    """`digest` checks the shape of its entries, and `replay` what they say."""
+
+    entries: Entries
     result: Result | None
 
     @property
@@ -46,9 +50,10 @@ class UnverifiedTranscript(Struct, frozen=True, forbid_unknown_fields=True):
 
 def parse_transcript(document: object) -> UnverifiedTranscript:
     try:
-        transcript = msgspec.convert(document, UnverifiedTranscript)
+        found = msgspec.convert(document, _Frame)
     except (msgspec.ValidationError, UnicodeEncodeError) as error:
-        raise _malformed(error) from None
+        raise malformed(error) from None
+    transcript = UnverifiedTranscript(Entries(found.entries), found.result)
     if transcript.entries:
         require_decidable(len(transcript.entries), len(transcript.entries[0].verdicts))
     return transcript
@@ -66,12 +71,14 @@ def digest(transcript: UnverifiedTranscript, claimed: object = None) -> str:
             return found
         restored = _hash(floated)
         return restored if is_hash(claimed, restored) else found
+    except InputError:
+        raise
     except UnicodeEncodeError:
-        raise _malformed("it holds a lone surrogate") from None
+        raise malformed("it holds a lone surrogate") from None
     except RecursionError:
-        raise _malformed("it is nested too deeply") from None
+        raise malformed("it is nested too deeply") from None
     except (TypeError, ValueError) as error:
-        raise _malformed(error) from None
+        raise malformed(error) from None
 
 
 def is_hash(claimed: object, found: str) -> bool:
@@ -79,9 +86,15 @@ def is_hash(claimed: object, found: str) -> bool:
 
 
 def _hash(transcript: UnverifiedTranscript) -> str:
-    """Hash `canonical(transcript)` an entry at a time, so that a large one is not copied."""
-    entries = map(canonical, map(msgspec.to_builtins, transcript.entries))
-    return hash_of(frame(entries, msgspec.to_builtins(transcript.result)))
+    """Hash `canonical(transcript)` in parts, so that a large one is not copied."""
+    return hash_of(frame(_texts(transcript.entries), msgspec.to_builtins(transcript.result)))
+
+
+def _texts(entries: Entries) -> Iterator[str]:
+    rest = iter(entries)
+    for first in rest:
+        part = [first, *islice(rest, _HASHED_AT_ONCE // (len(first.verdicts) + 1))]
+        yield canonical(msgspec.to_builtins(part))[1:-1]
 
 
 def _with_floats(transcript: UnverifiedTranscript) -> UnverifiedTranscript | None:
@@ -107,14 +120,9 @@ def _with_floats(transcript: UnverifiedTranscript) -> UnverifiedTranscript | Non
         }
 
     return UnverifiedTranscript(
-        [replace(entry, option=restore(entry.option)) for entry in entries],
+        Entries([replace(entry, option=restore(entry.option)) for entry in entries]),
         result and replace(result, decision=restore(result.decision)),
     )
-
-
-def _malformed(cause: object) -> InputError:
-    # A library's message may quote anyone's text; `repr` escapes its control characters.
-    return InputError(f"not a local transcript: {repr(str(cause)[:200])[1:-1]}")
 
 
 def replay(
@@ -143,10 +151,11 @@ def replay(
     raise CheckFailed("rule", f"under {rule} the verdicts give {due}, which is not the result")
 
 
-def _by_owner(entries: list[OptionVerdicts]) -> dict[str, Assessment]:
+def _by_owner(entries: Entries) -> dict[str, Assessment]:
     if not entries or not entries[0].verdicts:
         raise CheckFailed("verdicts", "the transcript holds no verdicts to decide from")
-    rows: dict[str, list[Verdict]] = {verdict.owner: [] for verdict in entries[0].verdicts}
+    rows: dict[str, tuple[list[bool], list[float]]]
+    rows = {verdict.owner: ([], []) for verdict in entries[0].verdicts}
     for index, entry in enumerate(entries):
         if len(entry.verdicts) != len(rows) or {v.owner for v in entry.verdicts} != rows.keys():
             raise CheckFailed("verdicts", f"entries[{index}] does not hold one verdict per owner")
@@ -157,11 +166,10 @@ def _by_owner(entries: list[OptionVerdicts]) -> dict[str, Assessment]:
                     f"entries[{index}]: the verdict of {show(verdict.owner)} has a score outside"
                     " 0 to 1, or a reason that contradicts it",
                 )
-            rows[verdict.owner].append(verdict)
-    return {
-        owner: Assessment([v.acceptable for v in row], [v.score for v in row])
-        for owner, row in rows.items()
-    }
+            acceptable, scores = rows[verdict.owner]
+            acceptable.append(verdict.acceptable)
+            scores.append(verdict.score)
+    return {owner: Assessment(*row) for owner, row in rows.items()}
 
 
 def _float_winners(assessments: Iterable[Assessment]) -> list[int | None]:
