@@ -87,6 +87,12 @@ async def _run(folder: Path, count: int, history: int) -> None:
             ("Preview a sheet", answer, {"step": "preview", "how": "sheet"}),
             ("Open decision", f"/decisions/{waits}", None),
             ("Closed decision", f"/decisions/{closed}", None),
+            ("Its receipt", f"/decisions/{closed}/receipt", None),
+            ("Its report", f"/decisions/{closed}/report", None),
+            ("One option", f"/decisions/{closed}/options/1", None),
+            ("Sheets", "/sheets", None),
+            ("Drafts", "/drafts", None),
+            ("Group", "/group", None),
             ("List of 20 such decisions", f"/decisions?page={history + 1}", None),
         ]
         with announced(data):  # so that no daemon works through the stand-ins

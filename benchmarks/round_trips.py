@@ -13,7 +13,7 @@ from pathlib import Path
 
 import click
 
-from benchmarks.commands import PARLEY, measure
+from benchmarks.commands import PARLEY, compile_sources, measure
 from benchmarks.compare import ROOT, time_calls
 from parley.cli.terminal import print_table
 from parley.client import Client, connect
@@ -51,7 +51,7 @@ async def time_commands(trial: Trial, member: list[object]) -> list[float]:
 
     def median(*words: str) -> float:
         command = (PARLEY, *words, *member)
-        return statistics.median(measure(*command, cwd=trial.folder)[0] for _ in range(_RUNS))
+        return statistics.median(measure(*command, cwd=trial.folder).seconds for _ in range(_RUNS))
 
     return await asyncio.to_thread(lambda: [median("status"), median("propose", "options.json")])
 
@@ -95,6 +95,7 @@ async def rows(trial: Trial, spec: Spec, seconds: float) -> list[list[str]]:
 @click.command(help=__doc__)
 @click.option("--seconds", default=15.0, show_default=True, help="Of deciding, near and then far.")
 def main(seconds: float) -> None:
+    compile_sources()
     spec = parse_spec(make_spec(20, 5, 0))
     with tempfile.TemporaryDirectory(prefix=".bench-", dir=ROOT) as folder:
         table = run(rows(write_trial(Path(folder), spec), spec, seconds))
