@@ -1,6 +1,9 @@
 """A connection that comes back by itself, and requests that are repeated until answered.
 
 Every request that Parley makes is safe to repeat: it reads, or it writes a write-once subject.
+
+nats-py's own reconnecting is not used, because a refused key must end a daemon at once, while an
+absent broker must never do so.
 """
 
 import asyncio

@@ -4,8 +4,12 @@ A handler returns None when it is done with a message, or the seconds after whic
 again. A message that fails a check is dropped for good; after any other error it comes back.
 A key that is not in the group file gets more time, since it may be the file that is behind.
 
+A pull request is kept open. That is as quick as push delivery, bounds memory under a flood, and
+needs no delivery subject shared between accounts.
+
 Work that takes a place in a lane (see `runtime.lanes`) makes room here for more. A consumer
 delivers the oldest first, so while it is behind, the newest messages are also read from the stream.
+Live decisions then need not wait for a backlog, and a handler may see a message twice.
 """
 
 import asyncio

@@ -2,7 +2,13 @@
 
 nats-py stops reading at a subject or header that is not tidy UTF-8. The broker stores and
 redelivers whatever bytes a member sends, so one such message would stall every daemon for good.
-Only this module and `websocket` touch nats-py's private parts.
+
+Framing here is also cheaper. Sending and receiving 600 bytes takes 22 µs of CPU, against 33 with
+nats-py's subscriptions, 30 with its `publish`, and 39 with both (median of 5 runs of 2,000, one at
+a time, on loopback, on a loaded machine).
+
+Only this module and `websocket` touch nats-py's private parts: its reader and write buffer, its
+ping count, the server's INFO, and its TLS and closing steps. So it is held to one minor release.
 """
 
 import asyncio
