@@ -1,11 +1,13 @@
 """The manual's own examples, run as written."""
 
 import asyncio
-import os
 import re
 import shlex
+import shutil
 import sys
 from pathlib import Path
+
+from parley.files.folder import Folder
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("examples/*.md")]
@@ -15,13 +17,18 @@ def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
 
 
-async def test_the_python_page(network):
+async def test_the_python_page(network, tmp_path):
     net = await network()
     await net.start("coordinator", "auditor", "Ana", "Cara")
-    settings = {"cwd": net.trial.folder, "env": {**os.environ, "NATS_URL": net.url}}
+    for name, member in {"ana": "proposer", "bob": "Bob"}.items():
+        folder = Folder(tmp_path / name)
+        folder.path.mkdir()
+        shutil.copy(net.group_path, folder.group)
+        shutil.copy(net.trial.key(member), folder.key)
+        folder.save(net.url)
     proposer, owner = [
         await asyncio.create_subprocess_exec(
-            sys.executable, "-c", code, stdout=asyncio.subprocess.PIPE, **settings
+            sys.executable, "-c", code, stdout=asyncio.subprocess.PIPE, cwd=tmp_path
         )
         for code in blocks("docs/python.md", "python")
     ]
