@@ -125,9 +125,10 @@ async def as_newcomer(
         asyncio.get_running_loop(),
     )
     give_up = loop.time() + grace
-    while not connection.is_up:
+    while True:
         try:
             await connection.open(persist=False)
+            break  # if the link is lost from here on, the connection makes another itself
         except BusError:
             if loop.time() >= give_up:
                 raise
