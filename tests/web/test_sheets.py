@@ -145,11 +145,14 @@ async def test_comments_and_broken_files_are_replaced_only_by_consent(net, ana):
         assert file.read_text() == text
         await ana.post("/sheets/edit", saving | {"replace": f"version {version}"})
         assert load_sheet(file).walk_away == 0.3
+    kept = {path.read_text() for path in net.sheets.glob("wine.yaml.*.bak")}
+    assert kept == {"walk_away: 0.1  # the board said so\n", "hrad: []\n"}
+    assert ".bak" not in (await ana.get("/sheets")).text
 
     assert (await ana.post("/sheets/edit", form | {"topic": "../x", "do": "save"})).is_error
     for name, data in [("../a.ics", CALENDAR), ("a.yaml", CALENDAR), ("a.ics", b"no calendar")]:
         assert (await ana.post("/sheets/edit", form, {"calendar": (name, data)})).is_error
-    assert [path.name for path in net.sheets.iterdir()] == ["wine.yaml"]
+    assert [path.name for path in net.sheets.iterdir() if path.suffix != ".bak"] == ["wine.yaml"]
 
 
 async def test_a_draft_is_signed_from_the_console(net, ana, page):

@@ -125,7 +125,8 @@ class Drafts:
         if file.topic is None:
             facts.append("This one sheet serves every topic.")
         if file.version:
-            facts.append(f"It replaces your sheet{', comments included' * file.has_comments}.")
+            comments = ", comments included" * file.has_comments
+            facts.append(f"It replaces your sheet{comments}. The old one is kept as a .bak file.")
             listings.append(Listing("The sheet that it replaces", file.text))
         if file.sheet:
             kept = set(_red_lines(sheet))

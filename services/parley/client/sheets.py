@@ -120,7 +120,10 @@ class SheetFiles:
     def save(
         self, topic: str | None, document: object, version: str, *, accept_loss: bool = False
     ) -> SheetFile:
-        """Replace the `version` that the person saw. The daemon uses the new sheet at once."""
+        """Replace the `version` that the person saw. The daemon uses the new sheet at once.
+
+        With `accept_loss`, the old file is kept beside the new one, under a name ending in `.bak`.
+        """
         file = self.open(topic)
         text = self.text_for(file, document)
         if file.version != version:
@@ -128,6 +131,8 @@ class SheetFiles:
         if file.loss and not accept_loss:
             raise HandEdit(file.loss)
         make_folder(self.folder)
+        if accept_loss and version:
+            write_bytes(f"{file.path}.{version[:8]}.bak", read_bytes(file.path))
         write_bytes(file.path, text.encode(), replace=bool(version))
         return self.open(topic)
 
