@@ -11,6 +11,11 @@ _QUOTED = 1_000
 # Quotation marks and their doubles, and what opens a link, a tag or emphasis in Markdown.
 _SPECIAL = re.compile('[\\\\"<\\[`*~\u02ba\u02dd\u201c-\u201f\u2033\u3003\uff02]')
 _BLANKS = re.compile("[\\s\u115f\u1160\u2800\u3164\uffa0]+")
+# Python calls these printable, but they show as nothing: fillers and variation selectors.
+_INKLESS = re.compile(
+    "[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0"
+    "\U000e0100-\U000e01ef]"
+)
 
 
 class Quote(NamedTuple):
@@ -21,6 +26,10 @@ class Quote(NamedTuple):
 class Listing(NamedTuple):
     label: str
     text: str  # a file's
+
+    def lines(self) -> list[str]:
+        """With invisible characters spelt out, since a proposal could hide a limit in them."""
+        return [_visible(line) for line in self.text.splitlines()]
 
 
 @dataclass(frozen=True)
@@ -46,9 +55,9 @@ class Review:
             )
         for label, words in self.quotes:
             yield f"- {label}: {quoted(words)}"
-        for label, text in self.listings:
-            yield from ("", f"{label}:", "")
-            yield from (f"    | {_visible(line)}" for line in text.splitlines())
+        for listing in self.listings:
+            yield from ("", f"{listing.label}:", "")
+            yield from (f"    | {line}" for line in listing.lines())
 
 
 def quoted(words: str) -> str:
@@ -57,4 +66,7 @@ def quoted(words: str) -> str:
 
 
 def _visible(line: str) -> str:
-    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in line)
+    return "".join(
+        each if each.isprintable() and not _INKLESS.match(each) else ascii(each)[1:-1]
+        for each in line
+    )
