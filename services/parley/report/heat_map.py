@@ -43,14 +43,20 @@ def heat_map(
     verdicts: Mapping[str, Sequence[int]],
     winner: int | None,
     ranking: Ranking | None,
+    places: range | None = None,
 ) -> HeatMap:
-    """`ranking` is None unless `verdicts` has every owner's."""
-    room = min(MAX_ROWS, MAX_CELLS // max(len(verdicts), 1))
-    if ranking:
-        first, shown = ranking.table(_FIRST_ROWS, _FIRST_ROWS // 4), ranking.table(room, room // 4)
+    """`ranking` is None unless `verdicts` has every owner's. `places` picks one page of rows."""
+
+    def leading(room: int, for_struck: int = 0) -> list[int]:
+        if ranking:
+            return ranking.table(room, for_struck)
+        return nlargest(room, range(count), key=lambda option: option == winner)
+
+    if places is None:
+        room = min(MAX_ROWS, MAX_CELLS // max(len(verdicts), 1))
+        first, shown = leading(_FIRST_ROWS, _FIRST_ROWS // 4), leading(room, room // 4)
     else:
-        order = nlargest(room, range(count), key=lambda option: option == winner)
-        first, shown = order[:_FIRST_ROWS], order
+        first = shown = leading(places.stop)[places.start :]
 
     def row(option: int) -> Row:
         given = [column[option] for column in verdicts.values()]
@@ -63,7 +69,7 @@ def heat_map(
         red_lines=[sum(verdict < 0 for verdict in column) for column in verdicts.values()],
         first=[row(option) for option in first],
         rest=[row(option) for option in shown if option not in first],
-        omitted=count - len(shown),
+        omitted=count - len(shown) if places is None else 0,
     )
 
 

@@ -24,9 +24,12 @@ def render(facts: Facts | Failure) -> str:
     return _render(facts, "base.html")
 
 
-def render_body(facts: Facts | Failure) -> Markup:
-    """For another page to include, beside `stylesheet()`. It has no inline style or script."""
-    return Markup(_render(facts, "body.html"))
+def render_body(facts: Facts | Failure, places: range | None = None, pager: str = "") -> Markup:
+    """For another page to include, beside `stylesheet()`. It has no inline style or script.
+
+    With `places` it lists only those rows of options, and under them the markup `pager`.
+    """
+    return Markup(_render(facts, "body.html", places, pager))
 
 
 def stylesheet() -> str:
@@ -38,7 +41,9 @@ def is_page(start: bytes) -> bool:
     return b'<meta name="generator" content="parley-report/' in start
 
 
-def _render(facts: Facts | Failure, frame: str) -> str:
+def _render(
+    facts: Facts | Failure, frame: str, places: range | None = None, pager: str = ""
+) -> str:
     if isinstance(facts, Failure):
         return _environment().get_template("failure.html").render(checks=facts.checks, frame=frame)
     page: dict[str, object] = {"winner": None, "reasons": None, "map": None, "competing": None}
@@ -50,8 +55,14 @@ def _render(facts: Facts | Failure, frame: str) -> str:
             page["competing"] = len(ranking.values)
         if facts.winner is not None:
             page["winner"] = labels.label(facts.winner, 40, 400)
-        page["map"] = heat_map(len(facts.options), labels, facts.verdicts, facts.winner, ranking)
-    return _environment().get_template("decision.html").render(page, facts=facts, frame=frame)
+        page["map"] = heat_map(
+            len(facts.options), labels, facts.verdicts, facts.winner, ranking, places
+        )
+    return (
+        _environment()
+        .get_template("decision.html")
+        .render(page, facts=facts, frame=frame, pager=pager)
+    )
 
 
 @cache

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from functools import partial
 
 from starlette.requests import Request
 from starlette.responses import Response
@@ -47,7 +48,7 @@ async def show(request: Request) -> Response:
         standing=standing,
         progress=await client.progress(standing),
         rounds=await client.rounds(standing),
-        report=report.render_body(_facts(request, finding)) if finding else None,
+        report=partial(report.render_body, _facts(request, finding)) if finding else None,
         has_next_round=standing.confirmed and standing.status in FOLLOWED_BY_A_ROUND,
         labels=Labels(proposal.options) if proposal and is_readable else None,
         paging=Paging.of(request.query_params.get("page"), proposal.count if proposal else 0),
