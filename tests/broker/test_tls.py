@@ -74,7 +74,7 @@ async def test_the_deployments_script_makes_usable_certificates(network, tmp_pat
     assert len(list(tls.iterdir())) == 6
 
 
-async def test_renewed_certificates_need_no_restart(network, authority, logged):
+async def test_renewed_certificates_need_no_restart(network, authority, logged, monkeypatch):
     net, old, new = await network(broker=False), authority(), authority("new")
     files, renewed = old.issue("server"), new.issue("server")
     await net.start_broker(tls=files)
@@ -86,6 +86,10 @@ async def test_renewed_certificates_need_no_restart(network, authority, logged):
         renewed["tls_cert"].replace(files["tls_cert"])
         change_group(net, "remove", "Cara")
         await eventually(lambda: logged("reload_failed"))
+        with monkeypatch.context() as patch:  # a busy broker opens one more connection to count
+            patch.setattr("parley.broker.quotas.keeper._OVERDUE", 0)
+            await eventually(lambda: logged("quotas_stalled") or net.tasks["broker"].done())
+        assert not net.tasks["broker"].done()
         renewed["tls_key"].replace(files["tls_key"])
         await eventually(lambda: cara.nats.is_closed)
     await eventually(lambda: logged("reloaded"))

@@ -16,6 +16,7 @@ from parley.bus.endpoint import Endpoint
 from parley.bus.errors import BusError
 from parley.bus.names import JETSTREAM_API, Names, kinds_of
 from parley.bus.quotas import COUNTED, PAUSED
+from parley.protocol.errors import ParleyError
 from parley.protocol.group.roster import Group
 from parley.protocol.messages.shapes import Kind
 from parley.protocol.times import to_instant
@@ -91,7 +92,7 @@ class Quotas:
                 counted.set()
                 await watching
                 stalled.cause = ""
-            except (BusError, OSError) as error:
+            except (ParleyError, OSError) as error:  # TLS files that are half renewed, too
                 stalled.tell(error)
                 self._meter.start_again()
             finally:
