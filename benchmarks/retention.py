@@ -2,7 +2,7 @@
 
 Memory is nats-server's and the broker command's together. Disk is the streams' folder; the archive
 is shown beside it. Growth is the slope through the readings, which begin after a fifth of the run.
-Each reading waits for the archive, which can fall behind a group that decides flat out.
+Each reading waits until the newest decisions have been archived.
 """
 
 import asyncio

@@ -243,18 +243,3 @@ async def test_an_owner_that_was_away_still_reviews_an_archived_receipt(archivin
 
     await bob.start()
     assert await eventually(outcomes) == ["agreed"]
-
-
-async def test_removing_leaves_every_other_message_and_the_newest(archiving):
-    """In an order in which a purge would lose it."""
-    net = await archiving(keep=3600)
-    async with admin_bus(net) as bus:
-        for number in range(1, 15):
-            await api.call(bus.connection, bus.names.clock(str(number)))
-        for seqs in (range(2, 10), [1], [11, 13], [10, 14]):
-            await streams.remove(bus, "ballot", seqs)
-        assert [stored.seq for stored in await streams.read(bus, "ballot", range(1, 15))] == [
-            12,
-            14,
-        ]
-        assert (await streams.describe(bus, "ballot")).config["deny_purge"]

@@ -45,7 +45,7 @@ class Sweep:
         self._bus, self._store, self._retention = bus, store, retention
         self._has_finished = False  # until it has once, it reads few messages at a time
         self._seen: dict[Kind, int] = {}  # up to this sequence
-        self._newest: dict[Kind, list[int]] = {}  # archived, and to be removed once it is not
+        self._left: dict[Kind, list[int]] = {}  # archived, and not yet removed
         self._waiting: dict[Kind, dict[str, _Waiting]] = {}
         self._logged: Recent[int] = Recent(8 * _BATCH_MESSAGES)  # the audit record's time
         self._audited: Recent[bool] = Recent(_BATCH_MESSAGES)
@@ -77,7 +77,7 @@ class Sweep:
             if len(batch) >= _BATCH_MESSAGES or size >= _BATCH_BYTES:
                 await self._move(kind, batch)
                 batch, size = [], 0
-        if batch or self._newest.get(kind):
+        if batch or self._left.get(kind):
             await self._move(kind, batch)
         return count
 
@@ -86,8 +86,8 @@ class Sweep:
             self._store.add(messages)
         if kind == "ballot" and any(lacks_parcel(stored.data) for stored in messages[-1:]):
             await self._bus.stamp()  # so that no parcel stays for being the newest message
-        seqs = [*self._newest.get(kind, ()), *(stored.seq for stored in batch)]
-        self._newest[kind] = await streams.remove(self._bus, kind, seqs)
+        seqs = [*self._left.get(kind, ()), *(stored.seq for stored in batch)]
+        self._left[kind] = await streams.remove(self._bus, kind, seqs)
 
     async def _old_messages(self, kind: Kind, now: int) -> AsyncIterator[list[Stored]]:
         waiting = self._waiting.setdefault(kind, {})

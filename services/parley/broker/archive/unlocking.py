@@ -1,4 +1,4 @@
-"""Remakes a stream without `deny_delete`, which no update can switch off.
+"""Remakes a stream without `deny_delete` and `deny_purge`, which no update can switch off.
 
 The server's own snapshot and restore keep every sequence, time and consumer. The stream takes no
 writes from before the snapshot until it is whole again, and members repeat those meanwhile.
@@ -13,7 +13,7 @@ from pathlib import Path
 
 import msgspec
 
-from parley.broker.archive.streams import configure, describe, is_locked
+from parley.broker.archive.streams import LOCKS, configure, describe, is_locked
 from parley.bus import api
 from parley.bus.bus import Bus
 from parley.bus.connection import RETRY_PAUSE
@@ -72,7 +72,7 @@ async def _finish(bus: Bus, kind: Kind, folder: Path) -> None:
             delete = bus.names.api("STREAM.DELETE", kind)
             await api.call(bus.connection, delete, expect=(api.NO_STREAM,))
         with path.open("rb") as snapshot:
-            unlocked = {"deny_delete": False}
+            unlocked = dict.fromkeys(LOCKS, False)
             await restore_snapshot(bus.connection, bus.names, snapshot, unlocked)
         await _until_replicated(bus, kind)
         await asyncio.to_thread(os.sync)  # the server does not sync what it restores
