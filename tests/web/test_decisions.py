@@ -1,5 +1,6 @@
 """A blind group with a budget, from a drafted proposal to the pages of its outcome."""
 
+import html
 import json
 import re
 
@@ -64,6 +65,11 @@ async def test_a_blind_decision_is_drafted_answered_within_a_budget_and_paged(bl
         assert "of 120" in words(response)
         listed += re.findall(r"<b><bdi>(Lot \d+)</bdi></b>", response.text)
     assert listed == ["Lot 50", *(lot["name"] for lot in LOTS if lot["cost"] != 500)]
+    assert "is sealed" not in words(response)
+    link = re.search(
+        r'(/sheets/edit.*)">Try your sheet', (await cedar.get(f"/decisions/{id}")).text
+    )
+    assert "Accepts 120 of 120 options" in words(await cedar.get(html.unescape(link[1])))
 
     host = await console(group.folder.path)
     for path in ("/decisions", f"/decisions/{id}", f"/decisions/{id}/report?verdicts"):
