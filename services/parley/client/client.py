@@ -44,7 +44,8 @@ from parley.runtime.programs import Program
 from parley.runtime.tasks import is_set_within, started
 
 _LONGEST_CHAIN = 50
-_FIRST_POLL = 0.25
+_PROGRESS_POLL = 0.25
+_FIRST_POLL = 1.0  # sooner, it would only add to the load of a broker that is busy
 _SLOWEST_POLL = 2.0
 _STORED_WITHIN = 1_000  # milliseconds, as is the next
 _CLOCK_ERROR = 100
@@ -357,7 +358,8 @@ class Client:
     async def _until_confirmed(
         self, driver: Driver, patience: float, on_progress: OnProgress | None
     ) -> Standing:
-        standing, pause, closed_seen = Standing.reached_by(driver.decision), _FIRST_POLL, None
+        standing, closed_seen = Standing.reached_by(driver.decision), None
+        pause = _PROGRESS_POLL if on_progress else _FIRST_POLL
         started, cause = self.membership.now(), ""
         while True:
             try:
@@ -384,7 +386,7 @@ class Client:
                 raise Unconfirmed(standing, cause or silent)
             # Announcements are sent at most once, so silence proves nothing.
             if not await is_set_within(driver.news, min(pause, left)):
-                pause = _FIRST_POLL if on_progress else min(2 * pause, _SLOWEST_POLL)
+                pause = pause if on_progress else _SLOWEST_POLL
                 driver.decision.slots.look_again()
 
     async def _listen(self) -> None:

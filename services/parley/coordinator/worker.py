@@ -43,6 +43,8 @@ class Worker:
         self._open: Recent[Driver] = Recent(_REMEMBERED_VERDICTS)
         # The connection on which each was seen closed: after the next, a backup may be in place.
         self._closed: Recent[int] = Recent(2 * _IN_FLIGHT)
+        self._next_ballot = 0  # the sequence after the last that this worker was handed
+        self._all_ballots_since = 0  # the broker's time from which it has been handed every one
 
     async def on_proposal(self, stored: Stored) -> float | None:
         if (driver := await self._driver_for(stored)) is None:
@@ -51,6 +53,7 @@ class Worker:
         if is_new and await is_set_within(driver.done, _HOLD):
             return None
         while True:
+            driver.decision.is_only_worker = False
             driver.decision.slots.look_again()
             if (wait := await self._run(driver)) is None:
                 return None
@@ -60,7 +63,13 @@ class Worker:
             await is_set_within(driver.done, max(remaining, _SHORTEST_WAIT))
 
     async def on_ballot(self, stored: Stored) -> None:
-        if (driver := await self._driver_for(stored)) and await self._run(driver):
+        if stored.seq != self._next_ballot:
+            self._all_ballots_since = stored.time
+        self._next_ballot = stored.seq + 1
+        if (driver := await self._driver_for(stored)) is None:
+            return
+        driver.decision.is_only_worker = self._all_ballots_since < (driver.decision.asked or 0)
+        if await self._run(driver):
             tally = driver.decision.tally
             if tally and tally.unrecognised:
                 raise UnknownKey("unknown_key", "a ballot's key is not in the group file")

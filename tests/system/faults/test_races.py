@@ -4,6 +4,7 @@ import asyncio
 from unittest.mock import AsyncMock
 
 from parley import clock
+from parley.bus import driver
 from parley.bus.bus import Bus
 from parley.bus.stored import Stored
 from parley.coordinator.worker import Worker
@@ -110,3 +111,25 @@ async def test_a_stale_read_does_not_make_an_auditor_refute(net, monkeypatch):
     await net.start("auditor")
     assert (await outcome(net, client, id)).decision == GARDEN
     assert missed
+
+
+async def test_a_worker_looks_soon_for_other_ballots_only_if_it_has_missed_one(net, monkeypatch):
+    await start_all_but(net, "coordinator")
+    client, login = await net.client(), await net.client("coordinator")
+    for number in range(1, 4):
+        await propose(net, client)
+        await until_stored(client, "ballot", 3 * number)
+    worker, pauses = Worker(login.bus, login.membership), []
+    for proposal in await login.bus.read_from("proposal", 1, 3):
+        await worker._driver_for(proposal)
+
+    async def note_pause(event, seconds):
+        pauses.append(seconds)
+        return False
+
+    monkeypatch.setattr(driver, "is_set_within", note_pause)
+    for seq in (3, 4, 7):  # the last ballot of one decision, and the first of two more
+        await worker.on_ballot(await login.bus.read_seq("ballot", seq))
+    unsure, alone, after_a_gap = pauses
+    assert unsure == after_a_gap < alone
+    assert await count(client, "receipt") == 3

@@ -34,6 +34,7 @@ class Case:
     # The caller may give these: a proposal that it made or checked, and an owner's saved ballot.
     proposal: VerifiedProposal | InvalidProposal | None = None
     own: OwnBallot | None = None
+    is_only_worker: bool = False  # as far as it can tell. This changes only how soon it reads
 
     asked: int | None = None  # when the proposal was stored, once its slot has been read
     seed: bytes | None = field(default=None, repr=False)

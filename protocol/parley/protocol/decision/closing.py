@@ -28,6 +28,7 @@ from parley.protocol.messages.receipts import make_receipt, open_receipt, seal_r
 from parley.protocol.messages.shapes import Outcome
 
 _QUIET = 0.01  # ballots come in bursts, so look for other workers' only when one has ended
+_QUIET_ALONE = 0.25  # with no sign of another worker, the rest will be handed to this one
 
 
 def admit_proposal(case: Case) -> Want | None:
@@ -55,7 +56,8 @@ def count_ballots(case: Case) -> Want | None:
         # One empty slot is reason enough to wait, so read a few at a time until one is found.
         known = next((slot for slot in awaited if slots.empty[slot]), None)
         awaited = [known] if known else awaited[: 4 ** min(slots.reads, 3)]
-    after = 0 if slots.reads else _QUIET
+    quiet = _QUIET_ALONE if case.is_only_worker and not is_due else _QUIET
+    after = 0 if slots.reads else quiet
     if want := slots.read(RECEIPT, *awaited, after=after) or slots.read(
         *awaited, again=SECOND_LOOK
     ):
