@@ -15,7 +15,7 @@ demo: $(INSTALLED)
 
 test: $(INSTALLED) $(PEERS)
 	$(BIN)/parley broker install
-	$(BIN)/pytest -n 3 --dist worksteal
+	$(BIN)/pytest -n 6 --dist worksteal
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 from contextlib import AsyncExitStack
@@ -45,3 +46,8 @@ def pytest_runtest_makereport():
     if report.skipped and os.environ.get("CI") and not hasattr(report, "wasxfail"):
         report.outcome, report.longrepr = "failed", f"CI skips no test. {report.longrepr[2]}"
     return report
+
+
+def pytest_collection_finish():
+    """Keeps every test and its imports out of garbage collections, which stall the daemons."""
+    gc.freeze()
