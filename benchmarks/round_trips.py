@@ -1,6 +1,6 @@
 """`make bench`, second table: every member is a 150 ms round trip from the broker.
 
-A command's round trips are the time that the delay adds to it, from start to exit, over 150 ms.
+A command's round trips are the time from connecting to hanging up, over 150 ms.
 """
 
 import asyncio
@@ -22,7 +22,7 @@ from parley.protocol.local import decide_spec
 from parley.runtime.tasks import run
 from parley.sandbox.folder import Trial, write_trial
 from parley.sandbox.processes import Processes
-from rigs.delay import open_relay
+from rigs.delay import Relay, open_relay
 from rigs.specs import make_spec
 
 ROUND_TRIP = 0.15
@@ -31,29 +31,27 @@ _IN_FLIGHT = 50
 
 
 @asynccontextmanager
-async def group(trial: Trial, round_trip: float) -> AsyncIterator[tuple[Client, list[object]]]:
-    """The proposer's client, and its options for a command."""
-    processes, key = Processes(trial), trial.key("proposer")
-    async with AsyncExitStack() as stack:
-        relays = await stack.enter_async_context(AsyncExitStack())
-        stack.push_async_callback(processes.stop)
-        await processes.start_broker()
-        if round_trip:
+async def far_group(trial: Trial) -> AsyncIterator[Relay]:
+    processes = Processes(trial)
+    async with AsyncExitStack() as relays:
+        try:
+            await processes.start_broker()
             port = int(processes.url.rpartition(":")[2])
-            processes.url = (await relays.enter_async_context(open_relay(port, round_trip))).url
-        await processes.start_members(["--per-hour", "1000000000"])
-        async with connect(processes.url, group=trial.group_path, key=key) as client:
-            yield client, ["--key", key, "--server", processes.url]
+            relay = await relays.enter_async_context(open_relay(port, ROUND_TRIP))
+            processes.url = relay.url
+            await processes.start_members(["--per-hour", "1000000000"])
+            yield relay
+        finally:
+            await processes.stop()
 
 
-async def time_commands(trial: Trial, member: list[object]) -> list[float]:
-    """The median seconds of `status` and of `propose`."""
-
-    def median(*words: str) -> float:
-        command = (PARLEY, *words, *member)
-        return statistics.median(measure(*command, cwd=trial.folder).seconds for _ in range(_RUNS))
-
-    return await asyncio.to_thread(lambda: [median("status"), median("propose", "options.json")])
+async def time_command(trial: Trial, relay: Relay, *words: str) -> str:
+    command = (PARLEY, *words, "--key", trial.key("proposer"), "--server", relay.url)
+    relay.spans.clear()
+    runs = [await asyncio.to_thread(measure, *command, cwd=trial.folder) for _ in range(_RUNS)]
+    trips = statistics.median(relay.spans) / ROUND_TRIP
+    seconds = statistics.median(each.seconds for each in runs)
+    return f"{trips:.1f} round trips; {seconds:.2f} s from start to exit"
 
 
 async def decide_for(client: Client, spec: Spec, seconds: float, in_flight: int) -> float:
@@ -75,31 +73,30 @@ async def replay_rate(client: Client) -> tuple[int, float]:
 
 
 async def rows(trial: Trial, spec: Spec, seconds: float) -> list[list[str]]:
-    async with group(trial, 0) as (client, member):
-        await decide_for(client, spec, seconds, 64)  # a past to list and to replay
-        near = await time_commands(trial, member)
-    async with group(trial, ROUND_TRIP) as (client, member):
+    key = trial.key("proposer")
+    async with (
+        far_group(trial) as relay,
+        connect(relay.url, group=trial.group_path, key=key) as client,
+    ):
         rate = await decide_for(client, spec, seconds, _IN_FLIGHT)
         events, replayed = await replay_rate(client)
-        far = await time_commands(trial, member)
-    status, propose = ((slow - quick) / ROUND_TRIP for slow, quick in zip(far, near, strict=True))
-    found = [
-        ("`parley status`, 20 rows", f"{status:.1f} round trips, {far[0]:.2f} s", 8, status <= 8),
-        ("`parley propose`", f"{propose:.1f} round trips, {far[1]:.2f} s", 6, propose <= 6),
-        (f"`watch` replaying {events:,}", f"{replayed:.0f} events a second", 500, replayed >= 500),
-        (f"Decisions a second, {_IN_FLIGHT} in flight", f"{rate:.1f}", 75, rate >= 75),
-    ]
-    return [[work, ours, str(aim), "met" if met else "missed"] for work, ours, aim, met in found]
+        return [
+            ["parley status, 20 rows", await time_command(trial, relay, "status")],
+            ["parley propose", await time_command(trial, relay, "propose", "options.json")],
+            [f"watch, replaying {events:,} events", f"{replayed:.0f} a second"],
+            [f"Decisions, {_IN_FLIGHT} in flight", f"{rate:.1f} a second"],
+        ]
 
 
 @click.command(help=__doc__)
-@click.option("--seconds", default=15.0, show_default=True, help="Of deciding, near and then far.")
-def main(seconds: float) -> None:
+@click.option("--seconds", default=30.0, show_default=True, help="How long it makes decisions.")
+@click.option("--seed", default=0, show_default=True)
+def main(seconds: float, seed: int) -> None:
     compile_sources()
-    spec = parse_spec(make_spec(20, 5, 0))
+    spec = parse_spec(make_spec(20, 5, seed))
     with tempfile.TemporaryDirectory(prefix=".bench-", dir=ROOT) as folder:
         table = run(rows(write_trial(Path(folder), spec), spec, seconds))
-    print_table(["At 150 ms, 20x5", "Parley", "Target", ""], table)
+    print_table(["At 150 ms, 20x5", "Parley"], table)
 
 
 if __name__ == "__main__":

@@ -15,6 +15,7 @@ class Relay:
     def __init__(self, port: int, round_trip: float) -> None:
         self.url = ""
         self.round_trips = 0.0  # in the longest chain of any connection
+        self.spans: list[float] = []  # the seconds until a member hung up, for each that has
         self._port, self._one_way = port, round_trip / 2
         self._connections: set[asyncio.Task[object]] = set()
 
@@ -43,9 +44,12 @@ class Relay:
         loop, held = asyncio.get_running_loop(), asyncio.Queue[tuple[float, int, bytes]]()
 
         async def hold() -> None:
+            opened = loop.time()
             with suppress(OSError):
                 while data := await source.read(1 << 20):
                     held.put_nowait((loop.time() + self._one_way, steps[sender] + 1, data))
+            if sender == "member":
+                self.spans.append(loop.time() - opened)
             held.put_nowait((loop.time() + self._one_way, 0, b""))
 
         holding = asyncio.create_task(hold())
