@@ -50,6 +50,8 @@ class _Plan(NamedTuple):
 
 
 class Drafts:
+    """What an assistant has drafted for an owner. A draft has no effect until it is accepted."""
+
     def __init__(self, session: MemberSession) -> None:
         self._session, self._folder = session, DraftFolder(session.data)
 
