@@ -48,11 +48,23 @@ async def test_the_commands_page(network):
     assert "garden" in (net.trial.folder / "report.html").read_text()
 
 
+def anchors(page):
+    text = re.sub(r"```.*?```", "", page.read_text(), flags=re.DOTALL)
+    headings = re.findall(r"^#+ (.*)", text, re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def leads_somewhere(page, link):
+    path, _, anchor = link.partition("#")
+    target = page.parent / path if path else page
+    return target.exists() and (not anchor or anchor in anchors(target))
+
+
 def test_every_link_between_pages_leads_somewhere():
     broken = [
-        (page.name, target)
-        for page in PAGES
-        for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text())
-        if not (page.parent / target).exists()
+        (page.name, link)
+        for page in [*PAGES, ROOT / "CHANGELOG.md"]
+        for link in re.findall(r"\]\((?!https?:)([^)]+)", page.read_text())
+        if not leads_somewhere(page, link)
     ]
     assert broken == []
