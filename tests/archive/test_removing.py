@@ -43,3 +43,12 @@ async def test_the_start_of_a_stream_goes_without_a_delete_for_each(archiving, m
         left = await streams.remove(bus, "ballot", [*range(1, 10), 11, 12])
         assert await streams.remove(bus, "ballot", [*left, 10]) == []
         assert await held(bus, 20) == list(range(13, 21))
+
+
+async def test_a_large_stream_is_not_read_through_for_a_few_messages(archiving, monkeypatch):
+    monkeypatch.delattr(streams, "_purge_before")
+    async with admin_bus(await archiving(keep=3600)) as bus:
+        await fill(bus, 2)
+        await api.call(bus.connection, bus.names.clock("large"), bytes(1_000_000))
+        assert await streams.remove(bus, "ballot", [1, 2]) == []
+        assert await held(bus, 3) == [3]

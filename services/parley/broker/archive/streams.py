@@ -14,6 +14,7 @@ from parley.protocol.messages.shapes import Kind
 LOCKS = ("deny_delete", "deny_purge")
 
 _AT_ONCE = 256
+_READ_IN_A_SYNC = 64 * 1024  # bytes that the server reads in less time than it takes to sync
 _ALREADY_GONE = (10043, 10057)
 
 
@@ -49,15 +50,17 @@ async def remove(bus: Bus, kind: Kind, seqs: Sequence[int]) -> list[int]:
     consumers then skip new messages.
 
     A delete costs the server a sync for each message, so the run at the stream's start is purged.
-    The others can join a later run. They are deleted only if the start does not move.
+    The others can join a later run, and are deleted only if there is none. A purge makes the server
+    read the whole stream, so the run must be long enough to be worth that.
     """
     state = (await describe(bus, kind)).state
     assert state is not None
     going = {seq for seq in seqs if state.first_seq <= seq < state.last_seq}
     if state.first_seq in going:
         start = await _first_to_stay(bus, kind, state.first_seq, going)
-        await _purge_before(bus, kind, start)
-        return [seq for seq in seqs if seq >= start]
+        if state.bytes <= _READ_IN_A_SYNC * sum(seq < start for seq in going):
+            await _purge_before(bus, kind, start)
+            return [seq for seq in seqs if seq >= start]
     await _delete(bus, kind, sorted(going))
     return [seq for seq in seqs if seq >= state.last_seq]
 
