@@ -47,13 +47,23 @@ def test_junk_is_forgiven_at_a_fixed_rate_however_fast_it_came():
 
 
 def test_heavy_use_is_held_back_only_once_it_passes_what_the_disk_has_left():
-    used = Allowances(0)
-    for hour in range(1, 100):
+    used, free = Allowances(0), 500 * GIB
+    used.holds(0, free)
+    for hour in range(1, 51):
         used.stored("ana", 4 * GIB)
-        assert used.holds(hour * HOUR, 100 * GIB) == {}
-    used.stored("ana", 60 * GIB)
-    assert used.holds(99 * HOUR, 50 * GIB)["ana"].quota == "disk"
-    assert used.holds(99 * HOUR, 500 * GIB) == {}  # the disk was enlarged
+        free -= 4 * GIB
+        assert used.holds(hour * HOUR, free) == {}
+    used.stored("ana", 160 * GIB)
+    assert used.holds(50 * HOUR, free - 160 * GIB)["ana"].quota == "disk"
+    assert used.holds(50 * HOUR, 200 * GIB) == {}  # the disk was enlarged
+
+
+def test_parcels_that_have_been_deleted_do_not_count():
+    used = Allowances(0)
+    for minutes in range(0, 1_440, 10):
+        assert used.holds(minutes * 60_000, 10 * GIB) == {}
+        used.stored("ana", 2 * GIB)
+        assert used.holds(minutes * 60_000 + 1, 8 * GIB) == {}
 
 
 async def test_an_owner_is_named_told_why_and_let_in_again(network, logged, monkeypatch):
@@ -135,8 +145,12 @@ async def test_large_ballots_count_against_whoever_caused_them(
     network, logged, monkeypatch, voters, held
 ):
     monkeypatch.setattr(allowances, "LEAST_DISK", 0)
-    disk = SimpleNamespace(disk_usage=lambda path: SimpleNamespace(free=8 * MIB))
-    monkeypatch.setattr(keeper, "shutil", disk)
+
+    def disk_usage(path):
+        used = sum(block.stat().st_size for block in path.rglob("*.blk"))
+        return SimpleNamespace(free=17 * MIB - used)
+
+    monkeypatch.setattr(keeper, "shutil", SimpleNamespace(disk_usage=disk_usage))
     net = await network()
     buses = {name: (await net.client(name)).bus for name in ("proposer", *net.owners)}
     with suppress(OverQuota):

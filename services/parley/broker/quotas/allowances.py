@@ -33,6 +33,8 @@ class Allowances:
     def __init__(self, now: int) -> None:
         self._uses: defaultdict[tuple[str, Quota], _Use] = defaultdict(_Use)
         self._at = now
+        self._free: int | None = None
+        self._lost = 0.0  # the room that the disk has lately lost, forgiven as a member's use is
 
     def stored(self, member: str, size: int) -> None:
         self._uses[member, "disk"].level += size
@@ -44,10 +46,15 @@ class Allowances:
         """Who is held back now, with `free` bytes left on the disk."""
         passed, self._at = max(now - self._at, 0), now
         limits: dict[Quota, int] = {"junk": JUNK_BYTES, "disk": max(free, LEAST_DISK)}
+        forgiven = passed * limits["disk"] / _PERIOD["disk"]
+        before, self._free = free if self._free is None else self._free, free
+        self._lost = max(self._lost + before - free - forgiven, 0)
         holds: dict[str, Hold] = {}
         for (member, quota), use in self._uses.items():
             limit, rate = limits[quota], limits[quota] / _PERIOD[quota]
             use.level = max(use.level - passed * rate, 0)
+            if quota == "disk":  # what has been deleted since, such as a parcel, does not count
+                use.level = min(use.level, self._lost)
             use.is_over = use.level > (_RESUME_AT * limit if use.is_over else limit)
             if use.is_over:
                 hold = Hold(quota, now + round((use.level - _RESUME_AT * limit) / rate))

@@ -67,6 +67,7 @@ class Quotas:
         self._meter = Meter(await self._connect(stack), self._names)
         await self._meter.listen()
         await self._count()
+        self._hold_back()
         self._notices_changed.set()
 
     async def run(self) -> None:
@@ -142,16 +143,21 @@ class Quotas:
             if decision := self._decisions.get(write.id):
                 if kind == "ballot":
                     self._charge_proposer(decision, write.size)
-            elif write.writer in self._over:
+            elif (hold := self._over.get(write.writer)) and hold.quota == "junk":
                 self._charge_junk(kind, write)  # a flood's tail is not worth looking up
             else:
                 unknown.append(write)
         if unknown:
-            found = await asyncio.gather(*(self._meter.is_proposed(it.id) for it in unknown))
-            for write, is_proposed in zip(unknown, found, strict=True):
-                if not is_proposed:
+            found = await asyncio.gather(*(self._is_known(kind, it.id) for it in unknown))
+            for write, is_known in zip(unknown, found, strict=True):
+                if not is_known:
                     self._charge_junk(kind, write)
             self._hold_back()
+
+    async def _is_known(self, kind: Kind, id: str) -> bool:
+        """A slow auditor can confirm a decision that is in the archive. Its audit record stays."""
+        has = self._meter.has
+        return await has("proposal", id) or (kind == "confirm" and await has("audit", id))
 
     def _charge_proposer(self, decision: _Decision, size: int) -> None:
         """A proposer also pays for the ballots that it calls for, so it runs out before owners do.

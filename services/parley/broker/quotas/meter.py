@@ -81,11 +81,11 @@ class Meter:
             self._counted.remove(kind)
         return writes
 
-    async def is_proposed(self, id: str) -> bool:
+    async def has(self, kind: Kind, id: str) -> bool:
         if not is_id(id):
             return False
-        query = msgspec.json.encode({"subjects_filter": self._names.slot("proposal", id)})
-        reply = await api.call(self._connection, self._names.api("STREAM.INFO", "proposal"), query)
+        query = msgspec.json.encode({"subjects_filter": self._names.slot(kind, id)})
+        reply = await api.call(self._connection, self._names.api("STREAM.INFO", kind), query)
         return bool(reply.state and reply.state.subjects)
 
     async def post(self, notices: Mapping[str, str]) -> None:
