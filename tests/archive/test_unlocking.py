@@ -4,9 +4,11 @@ import json
 
 import pytest
 
+from parley.backup import back_up
 from parley.broker.archive import streams, unlocking
 from parley.bus import api
 from parley.bus.names import KINDS
+from parley.protocol.errors import InputError
 from tests.archive.tools import KEEP, admin_bus, restart_broker, until_left
 
 
@@ -78,3 +80,18 @@ async def test_a_kill_at_any_step_loses_nothing(released, monkeypatch, step, whe
     assert not list(net.trial.folder.glob("broker/archive/*.snapshot"))
     await net.start("coordinator", "auditor", "Ana", "Bob", "Cara")
     assert (await net.decide()).status == "agreed"
+
+
+async def test_no_backup_is_taken_while_a_stream_is_missing(released, monkeypatch, tmp_path):
+    real, data, refusals = unlocking.restore_snapshot, released.trial.folder / "broker", []
+
+    async def backing_up_first(*arguments):
+        with pytest.raises(InputError, match="still starting") as refusal:
+            await back_up(data, tmp_path / "backup.zip")
+        refusals.append(refusal)
+        await real(*arguments)
+
+    monkeypatch.setattr(unlocking, "restore_snapshot", backing_up_first)
+    await restart_broker(released, keep=10**10, archive=tmp_path / "elsewhere")
+    assert len(refusals) == 4
+    assert (await back_up(data, tmp_path / "backup.zip")).streams

@@ -99,6 +99,8 @@ async def _copy(copier: _Copier) -> Streams | None:
         return None
     with ExitStack() as locks:
         is_running = not _lock(locks, data / "lock")
+        if is_running and not (data / "lock").stat().st_size:
+            raise InputError("the broker is still starting; try again once it has logged `ready`")
         known = is_running or (data / address.FILE_NAME).exists()
         broker = address.Address.load(data) if known else None
         usual = data / "archive"

@@ -117,7 +117,9 @@ class Broker:
         process = await start_child(*command, inherit=[lock])
         try:
             await together(
-                self._read_log(process), self._administer(process, on_ready), self._watch_disk()
+                self._read_log(process),
+                self._administer(process, lock, on_ready),
+                self._watch_disk(),
             )
         finally:
             await stop_child(process)
@@ -132,12 +134,13 @@ class Broker:
         """Two servers on one store would corrupt it. Ours shares the lock, as it may outlive us."""
         try:
             make_folder(self._data)
-            lock = (self._data / "lock").open("w")
+            lock = (self._data / "lock").open("a")
         except OSError as error:
             raise InputError(f"cannot use {self._data}: {error.strerror}") from None
         with lock:
             if not try_lock(lock.fileno()):
                 raise InputError(f"another broker is using {self._data}")
+            lock.truncate(0)
             yield lock.fileno()
 
     def _write_config(self) -> None:
@@ -176,7 +179,7 @@ class Broker:
         raise ParleyError(f"nats-server stopped: {fatal or last}")
 
     async def _administer(
-        self, process: asyncio.subprocess.Process, on_ready: Callable[[str], None]
+        self, process: asyncio.subprocess.Process, lock: int, on_ready: Callable[[str], None]
     ) -> None:
         await self._serving.wait()
         async with AsyncExitStack() as stack:
@@ -189,6 +192,7 @@ class Broker:
             await self._provision(archiver)
             await self._quotas.start(self._address.endpoint, login, stack)
             self._address.save(self._data)
+            os.ftruncate(lock, 1)  # while it is empty, a backup could miss a stream that is remade
             version = dotted(self._binary.version)
             log().info("ready", role="broker", url=self._url, version=version, pid=process.pid)
             on_ready(self._url)
