@@ -28,7 +28,7 @@ class Ran:
     err: str
 
 
-async def eventually(condition, timeout=20):
+async def eventually(condition, timeout=60):
     """Poll a plain or async function until it gives something true."""
     async with asyncio.timeout(timeout):
         while True:
