@@ -162,7 +162,7 @@ async def time_hosted(folder: Path, owners: int) -> dict[str, str]:
             "doctor": ["doctor", "--data", members[0]],
             "invite": ["invite", "newcomer", "--role", "owner", "--data", host],
             "backup, of the host": ["backup", folder / "backup.parley", "--data", host],
-            "keygen": ["keygen", "newcomer"],
+            "keygen": ["keygen", "newcomer", "--key", "newcomer.key"],
             "schema": ["schema", "spec"],
         }
         return {
