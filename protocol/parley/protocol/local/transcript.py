@@ -21,7 +21,9 @@ canonical = json.JSONEncoder(sort_keys=True, ensure_ascii=False).encode
 
 REASONS = {True: "ok", False: "red-line"}
 
-_VERDICTS_IN_A_CHUNK = 10_000
+# Small chunks stay in the processor's cache, but each costs a few calls for every owner.
+_VERDICTS_IN_A_CHUNK = 1_000
+_FEWEST_OPTIONS_IN_A_CHUNK = 20
 
 
 class Verdict(msgspec.Struct, frozen=True, forbid_unknown_fields=True, gc=False):
@@ -73,7 +75,7 @@ class Transcript:
         return self._hash
 
     def chunks(self) -> Iterator[bytes]:
-        """The bytes that the hash covers, a megabyte or two at a time."""
+        """The bytes that the hash covers, a few options at a time."""
         return frame(self._entry_texts(), self.result)
 
     def _entry_texts(self) -> Iterator[str]:
@@ -82,16 +84,16 @@ class Transcript:
         An entry is a row of pieces: the option, then for each owner the text before its score, the
         score, and the text after it. They are filled in a column at a time.
         """
-        options, step = iter(self._options), _VERDICTS_IN_A_CHUNK // len(self._assessments)
-        row = ["", *["", "", ', "sig": null}, '] * len(self._assessments)]
+        owners = [(_before_score(owner), found) for owner, found in self._assessments.items()]
+        step = max(_VERDICTS_IN_A_CHUNK // len(owners), _FEWEST_OPTIONS_IN_A_CHUNK)
+        options, row = iter(self._options), ["", *["", "", ', "sig": null}, '] * len(owners)]
         row[-1], width = ', "sig": null}]}, ', len(row)
         for start in range(0, len(self._options), step):
             part = slice(start, start + step)
             heads = [f'{{"option": {canonical(o)}, "verdicts": [' for o in islice(options, step)]
             pieces = row * len(heads)
             pieces[::width] = heads
-            for place, (owner, assessment) in enumerate(self._assessments.items()):
-                before = _before_score(owner)
+            for place, (before, assessment) in enumerate(owners):
                 pieces[1 + 3 * place :: width] = [before[ok] for ok in assessment.acceptable[part]]
                 pieces[2 + 3 * place :: width] = _spell(assessment.scores[part])
             pieces[-1] = pieces[-1].removesuffix(", ")
