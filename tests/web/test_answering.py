@@ -60,7 +60,7 @@ async def test_an_option_that_is_cut_short_can_be_read_whole(net, ana):
 
 
 async def test_the_inbox_does_not_wait_for_a_slow_search_of_the_broker(net, ana, monkeypatch):
-    async def never(_):
+    async def never(*_, **__):
         await asyncio.Event().wait()
 
     monkeypatch.setattr("parley.client.owner.open_ids", never)
