@@ -77,7 +77,7 @@ async def test_from_nothing_to_a_confirmed_decision_and_through_crashes(tmp_path
     await start("owner", "--data", birch)
     digits = re.search(r"Group fingerprint +([\d ]+)", second.out)[1]
     adopted = await parley("group", "adopt", "--data", alder, "--fingerprint", digits)
-    assert adopted.code == 0, adopted
+    assert (adopted.code, adopted.err) == (0, ""), adopted
 
     async def decide():
         arguments = ("propose", "-", "--json", "--data", alder)

@@ -77,8 +77,11 @@ class ChangeStream:
         folder: Folder,
         key: StrPath,
         on_look: Callable[[], None] = lambda: None,
+        *,
+        quiet: bool = False,
     ) -> None:
-        self._on_look = on_look
+        """`quiet` logs no change, for a command that tells its person itself."""
+        self._on_look, self._quiet = on_look, quiet
         self.connection, self._path, self._key = connection, folder.group, key
         self._version = file_version(self._path)
         self._own = load_group(self._path)
@@ -108,7 +111,9 @@ class ChangeStream:
             )
             if self.own is own:
                 save_group(self._path, new)
-                log().info("group_changed", fingerprint=group_fingerprint(offers.latest(new), 0))
+                if not self._quiet:
+                    fingerprint = group_fingerprint(offers.latest(new), 0)
+                    log().info("group_changed", fingerprint=fingerprint)
 
     async def keep_up(self, max_age: float = _GOOD_FOR) -> None:
         """Catch up, unless nothing can have been missed."""
@@ -226,7 +231,7 @@ def is_listed(folder: Folder, key: StrPath) -> bool:
 
 @asynccontextmanager
 async def open_changes(
-    endpoint: Endpoint, folder: Folder, key: StrPath, *, persist: bool = False
+    endpoint: Endpoint, folder: Folder, key: StrPath, *, persist: bool = False, quiet: bool = False
 ) -> AsyncIterator[ChangeStream]:
     inbox = Names(load_group(folder.group).id).inbox(name_in(folder, key))
     connection = Connection(endpoint, lambda: [k.login_seed for k in load_secret(key).keys], inbox)
@@ -240,6 +245,6 @@ async def open_changes(
                 raise
         await asyncio.sleep(RETRY_PAUSE)
     try:
-        yield ChangeStream(connection, folder, key)
+        yield ChangeStream(connection, folder, key, quiet=quiet)
     finally:
         await connection.close()

@@ -45,7 +45,7 @@ class Changes:
         self.stream: ChangeStream
 
     async def __aenter__(self) -> Self:
-        opening = open_changes(self.endpoint, self.folder, self.folder.key)
+        opening = open_changes(self.endpoint, self.folder, self.folder.key, quiet=True)
         self.stream = await self._exits.enter_async_context(opening)
         return self
 
