@@ -59,7 +59,7 @@ async def test_an_answer_by_hand_through_to_status_watch_receipt_and_report(netw
     answered = await bob.run(
         "answer", id, "--sheet", write(tmp_path / "s.json", prefers("diner")), "--yes"
     )
-    assert "Who can read your verdicts: nobody." in answered.stdout
+    assert "Who can read your verdicts: nobody. An owner together with" in answered.stdout
     assert await bob.outcome(id) == "diner"
     assert "Pick a venue" in (await bob.run("explain", id)).stdout
 

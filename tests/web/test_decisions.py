@@ -8,7 +8,7 @@ import pytest
 
 from parley.client import MemberSession
 from parley.client.drafts import Drafts
-from parley.files.drafts import ProposalDraft
+from parley.files.drafts import ProposalDraft, SheetDraft
 from parley.protocol.choice.labels import Labels
 from parley.protocol.choice.options import Options
 from parley.protocol.choice.ranking import Ranking
@@ -53,10 +53,14 @@ async def test_a_blind_decision_is_drafted_answered_within_a_budget_and_paged(bl
     await cedar.post(f"/drafts/{review.id}", {"accept": review.digest})
 
     id = re.search(r'/inbox/(\w+)"', (await shown(dale, "/", "lot?")).text)[1]
+    async with MemberSession(dales.path) as session:
+        review = await Drafts(session).add(SheetDraft(None, budget))
+    assert "It accepts 50 of 120 options" in "\n".join(review.lines())
     form = {"how": "sheet", "sheet": "thrift", "step": "preview"}
     preview = await dale.post(f"/inbox/{id}", form)
     assert "You accept 50 of 120 options" in words(preview)
     assert "Who can read your verdicts: nobody" in words(preview)
+    assert "An owner together with the coordinator or an auditor can" in words(preview)
     await dale.post(f"/inbox/{id}", form | {"step": "send", "digest": field(preview, "digest")})
 
     listed = []

@@ -12,7 +12,7 @@ from parley.cli import exits, terminal
 from parley.cli.times import local_time, time_left
 from parley.client import BusError
 from parley.client.owner import OwnerSession, require_sheet_at, sheet_at
-from parley.client.previews import Preview, verdict_readers
+from parley.client.previews import Preview, verdict_caveat, verdict_readers
 from parley.protocol.choice.labels import brief
 from parley.protocol.choice.sheets import Sheet
 from parley.protocol.errors import InputError
@@ -92,7 +92,7 @@ def _introduce(proposal: VerifiedProposal, now: int) -> None:
     terminal.say(f"From {proposal.proposer}{topic}, under the {body.terms.rule} rule.")
     terminal.say(f"Deadline: {local_time(body.deadline)}, in {time_left(body.deadline, now)}.")
     readers = ", ".join(verdict_readers(proposal)) or "nobody"
-    terminal.say(f"Who can read your verdicts: {readers}.")
+    terminal.say(f"Who can read your verdicts: {readers}. {verdict_caveat(proposal)}".rstrip())
     terminal.say()
 
 

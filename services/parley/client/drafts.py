@@ -12,7 +12,7 @@ from typing import NamedTuple
 import msgspec
 from msgspec.structs import replace
 
-from parley.client.previews import Preview, verdict_readers
+from parley.client.previews import Preview, verdict_caveat, verdict_readers
 from parley.client.reviews import Listing, Quote, Review
 from parley.client.session import MemberSession
 from parley.client.sheets import SheetFiles
@@ -152,7 +152,11 @@ class Drafts:
         waiting = [e for e in waiting if topic is None or topic_key(e.topic) == topic_key(topic)]
         for entry in waiting[:_WAITING_SHOWN]:
             with suppress(ParleyError):
-                accepted = sum(sheet.assess((await owner.proposal(entry.id)).options).acceptable)
+                proposal = await owner.proposal(entry.id)
+                if sheet.budget:
+                    accepted = (await Preview.of(owner, proposal, sheet)).accepted
+                else:  # a preview would apply the budget of the sheet that this one replaces
+                    accepted = sum(sheet.assess(proposal.options).acceptable)
                 label = f"It accepts {accepted:,} of {entry.options:,} options of the waiting"
                 quotes.append(Quote(f"{label} decision", entry.title))
         return quotes
@@ -188,6 +192,8 @@ class Drafts:
             facts.append(f"Only your best {shown} are listed; the sheet below scores the rest.")
         if readers := ", ".join(verdict_readers(proposal)):
             quotes.append(Quote("Who can read your verdicts", readers))
+        if caveat := verdict_caveat(proposal):
+            facts.append(caveat)
         quotes += [Quote("Note", remark) for remark in remarks]  # they can name an attribute
         quotes += [Quote("Warning", warning) for warning in preview.warnings()]
         quotes += _verdicts(preview, shown)

@@ -96,6 +96,13 @@ def verdict_readers(proposal: VerifiedProposal) -> list[str]:
     return [*counters, *proposal.body.terms.readers]
 
 
+def verdict_caveat(proposal: VerifiedProposal) -> str:
+    """What `verdict_readers` leaves unsaid, or nothing."""
+    if not proposal.roster.mode.circuit:
+        return ""
+    return "An owner together with the coordinator or an auditor can read every verdict."
+
+
 def sheet_names(session: OwnerSession) -> list[str]:
     """Of the daemon's sheets. `require_sheet_at` takes each as a topic."""
     return SheetStore(session.sheet_path).topics()

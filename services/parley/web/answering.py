@@ -8,7 +8,7 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from parley.client.owner import OwnerSession, require_sheet_at
-from parley.client.previews import Preview, sheet_names, verdict_readers
+from parley.client.previews import Preview, sheet_names, verdict_caveat, verdict_readers
 from parley.protocol.choice.labels import Labels
 from parley.protocol.choice.values import find_name
 from parley.protocol.errors import InputError
@@ -113,6 +113,7 @@ def _show(
         paging=Paging.of(form.get("page"), proposal.count),
         marks=_MARKS,
         readers=verdict_readers(proposal),
+        caveat=verdict_caveat(proposal),
         sheets=sheets,
         chosen=find_name(given.sheet or proposal.body.topic or NO_TOPIC, dict.fromkeys(sheets)),
     )

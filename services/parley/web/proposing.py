@@ -11,7 +11,7 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from parley.client import Client
-from parley.client.previews import verdict_readers
+from parley.client.previews import verdict_caveat, verdict_readers
 from parley.client.proposing import Prepared
 from parley.files import Notes, OptionsFile, parse_options
 from parley.files.typed_options import Axis, as_typed, parse_grid, parse_pasted
@@ -111,6 +111,7 @@ async def review(request: Request) -> Response:
         prepared=prepared,
         proposal=prepared.proposal,
         verdict_readers=verdict_readers(prepared.proposal),
+        caveat=verdict_caveat(prepared.proposal),
         paging=paging,
         shown=shown,
         columns=list(islice(columns, _MOST_COLUMNS)),
