@@ -243,3 +243,17 @@ async def test_an_owner_that_was_away_still_reviews_an_archived_receipt(archivin
 
     await bob.start()
     assert await eventually(outcomes) == ["agreed"]
+
+
+async def test_an_archived_proposal_that_outstays_its_receipt_hides_no_open_one(archiving):
+    net = await archiving()
+    bob = Bob(net, await net.client())
+    await bob.stop()
+    await bob.start(sheet={"default": net.spec.sheets[1]})
+    waiting, late = await bob.ask(topic="other"), await bob.ask(topic="other")
+    for _ in range(8):
+        await bob.decide()
+    await bob.run("answer", late, "--decline", "--yes")  # the newest receipt, of an old proposal
+    await bob.outcome(late)
+    await until_left(net, proposal=1, receipt=0)
+    assert await open_ids(bob.client.bus) == {waiting}

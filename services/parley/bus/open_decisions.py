@@ -8,6 +8,7 @@ from parley.runtime.tasks import all_of
 
 _NEWEST = 8
 _MOST_LIKELY = 256
+_AT_ONCE = 256
 
 
 async def count_open(bus: Bus) -> int:
@@ -31,7 +32,11 @@ async def open_ids(bus: Bus, likely: Callable[[], Collection[str]] = tuple) -> s
         found |= await _open_among(bus, others)
     if len(found) == count:
         return found
-    return set(filter(is_id, await bus.ids("proposal") - await bus.ids("receipt")))
+    listed = list(filter(is_id, await bus.ids("proposal") - await bus.ids("receipt")))
+    closed: list[bool] = []
+    for start in range(0, len(listed), _AT_ONCE):
+        closed += await all_of(_is_long_closed(bus, id) for id in listed[start : start + _AT_ONCE])
+    return {id for id, is_closed in zip(listed, closed, strict=True) if not is_closed}
 
 
 async def _count(bus: Bus) -> tuple[int, Bounds]:
@@ -40,9 +45,16 @@ async def _count(bus: Bus) -> tuple[int, Bounds]:
     return proposals.messages - receipts.messages, proposals
 
 
+async def _is_long_closed(bus: Bus, id: str) -> bool:
+    """An archived proposal can stay in its stream after its receipt has left."""
+    return await bus.archived.closed_long_ago("receipt", id) is not None
+
+
 async def _open_among(bus: Bus, ids: Collection[str]) -> set[str]:
     async def is_open(id: str) -> bool:
-        return not await bus.holds("receipt", id) and await bus.holds("proposal", id)
+        if await bus.holds("receipt", id) or await _is_long_closed(bus, id):
+            return False
+        return await bus.holds("proposal", id)
 
     states = await all_of(map(is_open, ids))
     return {id for id, state in zip(ids, states, strict=True) if state}
