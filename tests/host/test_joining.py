@@ -2,8 +2,9 @@
 
 import pytest
 
-from parley.bus.errors import Refused
-from parley.client import Joining, Offering
+from parley.bus.connection import Connection
+from parley.bus.errors import Refused, Unreachable
+from parley.client import Changes, Joining, Offering
 from parley.protocol.group.revisions import group_fingerprint
 from tests.hosted import hosted
 from tests.network import parley
@@ -39,3 +40,19 @@ async def test_a_code_works_again_after_a_reply_that_could_not_be_read(tmp_path,
             newer.setattr("parley.host.reception.JoinReply", lambda *_, **__: {"format": "later"})
             await Joining(code, tmp_path / "birch").look()
         assert (await Joining(code, tmp_path / "birch").look()).card.name == "Birch"
+
+
+async def test_a_newcomer_outlasts_a_reload_that_drops_its_login(tmp_path, monkeypatch):
+    drops = [Unreachable("cannot reach the broker: it hung up")]
+
+    class Dropped(Connection):
+        async def open(self, *, persist):
+            if drops:
+                raise drops.pop()
+            await super().open(persist=persist)
+
+    async with hosted(tmp_path) as group:
+        folder = await group.join("Alder")
+        monkeypatch.setattr("parley.bus.changes.Connection", Dropped)
+        async with Changes(folder) as changes:
+            assert changes.stream.connection.is_up and not drops

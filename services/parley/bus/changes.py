@@ -13,7 +13,7 @@ from parley.bus import api
 from parley.bus.change_names import ChangeNames
 from parley.bus.connection import RETRY_PAUSE, Connection
 from parley.bus.endpoint import Endpoint
-from parley.bus.errors import BusError, Refused
+from parley.bus.errors import BusError, Refused, Unreachable
 from parley.bus.link import Frame
 from parley.bus.names import Names
 from parley.bus.stored import parse_time
@@ -242,6 +242,9 @@ async def open_changes(
             break
         except Refused as error:
             if time.monotonic() > give_up or is_about_tls(error):
+                raise
+        except Unreachable as error:  # the reload that adds a login drops whoever is logging in
+            if time.monotonic() > give_up or not str(error).endswith("hung up"):
                 raise
         await asyncio.sleep(RETRY_PAUSE)
     try:
