@@ -10,6 +10,7 @@ import pytest
 
 from parley.broker.quotas import allowances, floods, keeper, meter
 from parley.broker.quotas.allowances import Allowances
+from parley.bus import api
 from parley.bus.quotas import OverQuota
 from parley.protocol.limits import MIB
 from tests.network import eventually
@@ -160,3 +161,25 @@ async def test_large_ballots_count_against_whoever_caused_them(
                 await buses[name].store("ballot", id, bytes(MIB if name in voters else 9), name)
     await eventually(lambda: logged("reloaded"))
     assert [(it["culprit"], it["quota"]) for it in logged("over_quota")] == [(held, "disk")]
+
+
+async def test_a_member_learns_why_although_the_refusal_comes_first(network, monkeypatch):
+    monkeypatch.setattr(allowances, "JUNK_MESSAGES", 1)
+    post, read, looked = keeper.Meter.post, api.call, asyncio.Event()
+
+    async def post_late(meter, notices):
+        if notices:
+            await looked.wait()
+        await post(meter, notices)
+
+    async def call(connection, subject, *more, **settings):
+        reply = await read(connection, subject, *more, **settings)
+        if connection is ana.connection and subject.endswith(".quota"):
+            looked.set()
+        return reply
+
+    monkeypatch.setattr(keeper.Meter, "post", post_late)
+    net = await network()
+    ana = (await net.client("Ana")).bus
+    monkeypatch.setattr(api, "call", call)
+    assert "Ana is over" in await until_refused(lambda: ana.store("ballot", new_id(), b"x", "Ana"))

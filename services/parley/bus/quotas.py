@@ -24,6 +24,9 @@ UNREADABLE = b',"unreadable":true'
 
 PAUSED = "it writes faster than the broker can store"
 
+# A hold does not wait for its notice, so the refusal can come first.
+_LOOKS, _BETWEEN_LOOKS = 8, 0.25
+
 
 class OverQuota(Full):
     """The broker takes no more writes from this member for a while."""
@@ -31,13 +34,20 @@ class OverQuota(Full):
 
 async def wait_out_pause(connection: Connection, names: Names, member: str, give_up: float) -> bool:
     """Call once a write has been refused. True to try it again, False if no quota is the cause."""
-    notices: dict[str, str] = {}
-    with suppress(BusError):  # other brokers keep no quotas
-        meter = await api.call(connection, presence_subject(names, METER))
-        notices = msgspec.convert(meter.config.get("metadata", {}), dict[str, str])
-    if (notice := notices.get(names.token(member))) is None:
+    if (notice := await _read_notice(connection, names, member)) is None:
         return False
     if notice != PAUSED or time.monotonic() > give_up:
         raise OverQuota(f"{member} is over its quota at the broker: {notice}") from None
     await asyncio.sleep(1)
     return True
+
+
+async def _read_notice(connection: Connection, names: Names, member: str) -> str | None:
+    with suppress(BusError):  # other brokers keep no quotas
+        for _ in range(_LOOKS):
+            meter = await api.call(connection, presence_subject(names, METER))
+            notices = msgspec.convert(meter.config.get("metadata", {}), dict[str, str])
+            if notice := notices.get(names.token(member)):
+                return notice
+            await asyncio.sleep(_BETWEEN_LOOKS)
+    return None
