@@ -2,11 +2,11 @@
 
 import asyncio
 import ctypes
+import os
 import signal
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from functools import partial
 
 from parley.files.disk import StrPath
 
@@ -51,4 +51,11 @@ def stop_with_parent(stop: signal.Signals) -> Callable[[], object] | None:
     """On Linux, even a parent that is killed outright takes its children with it."""
     if sys.platform != "linux":
         return None
-    return partial(ctypes.CDLL(None).prctl, _PR_SET_PDEATHSIG, int(stop))
+    prctl, parent = ctypes.CDLL(None).prctl, os.getpid()
+
+    def in_the_child() -> None:
+        prctl(_PR_SET_PDEATHSIG, int(stop))
+        if os.getppid() != parent:  # it died before that call, so no signal will come
+            os._exit(1)
+
+    return in_the_child
