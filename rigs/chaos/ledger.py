@@ -50,6 +50,10 @@ async def check_streams(auditor: Client, decisions: list[Decision]) -> list[Chec
                 await asyncio.sleep(0.1)
     kinds: tuple[Kind, ...] = ("proposal", "receipt", "audit", "confirm")
     stored = {kind: await read_all(bus, kind) for kind in kinds}
+    # A write that is repeated across an election can land again after a short `--keep` has emptied
+    # its slot. Members drop that copy. Another proposal under the same id would still count.
+    if await bus.archived.retention() is not None:
+        stored["proposal"] = list({(m.id, m.data): m for m in stored["proposal"]}.values())
 
     checks, asked = [], {decision.id: decision for decision in decisions}
     for kind, messages in stored.items():
@@ -109,6 +113,7 @@ def check_daemons(rig: Rig, *, restored: bool = False) -> list[Check]:
         for event in process.events()
         if event["event"] in (*_ALARMS, "traceback")
         and not (restored and event.get("check") == "diverged")
+        and event.get("check") != "archived_id"  # a repeated write; see `check_streams`
     )
     dead = (process.name for process in rig.processes if process.exit_code is not None)
     return [
