@@ -65,16 +65,21 @@ def _render(
     )
 
 
-@cache
-def _environment() -> Environment:
-    environment = Environment(
-        loader=PackageLoader("parley.report"),
+def escaping_environment(package: str) -> Environment:
+    """For the templates in `package`. Every value is escaped, so users' text stays text."""
+    return Environment(
+        loader=PackageLoader(package),
         autoescape=True,
         undefined=StrictUndefined,
         finalize=showable,
         trim_blocks=True,
         lstrip_blocks=True,
     )
+
+
+@cache
+def _environment() -> Environment:
+    environment = escaping_environment("parley.report")
     style = stylesheet()
     environment.globals.update(
         style=Markup(style),

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from functools import cache
 from typing import NamedTuple, Self
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment
 from starlette.datastructures import FormData
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
@@ -13,7 +13,7 @@ from parley.client import Drafts, MemberSession
 from parley.protocol.choice.labels import listing, spell_time
 from parley.protocol.limits import MIB
 from parley.protocol.times import to_instant
-from parley.report.page import showable
+from parley.report.page import escaping_environment
 
 MAX_FORM_BYTES = 32 * MIB
 
@@ -84,14 +84,7 @@ def redirect(request: Request, path: str) -> Response:
 
 @cache
 def _environment() -> Environment:
-    environment = Environment(
-        loader=PackageLoader("parley.web"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        finalize=showable,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
+    environment = escaping_environment("parley.web")
     environment.filters.update(
         listing=listing, count="{:,}".format, time=_time, span=_span, sentence=_sentence, s=_plural
     )
